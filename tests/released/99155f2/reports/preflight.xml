@@ -1,0 +1,172 @@
+<?xml version='1.0' encoding='us-ascii'?>
+<testsuites>
+  <testsuite name="mldoctor" time="0.10" tests="64" failures="1" errors="0" skipped="48">
+    <testcase classname="mldoctor" name="require.numpy&gt;=1.20" />
+    <testcase classname="mldoctor" name="require.absent">
+      <failure message="Required absent; found no absent." type="error">Required absent; found no absent.
+Install it:
+/srv/env/bin/python -m pip install absent</failure>
+    </testcase>
+    <testcase classname="mldoctor" name="require.cpus&gt;=1" />
+    <testcase classname="mldoctor" name="gpu.other">
+      <skipped message="no framework is built for ROCm, MPS or XPU" />
+    </testcase>
+    <testcase classname="mldoctor" name="gpu.qualcomm">
+      <skipped message="there is no Qualcomm SDK or provider" />
+    </testcase>
+    <testcase classname="mldoctor" name="blas.unoptimised">
+      <skipped message="NumPy: preflight does not import it" />
+    </testcase>
+    <testcase classname="mldoctor" name="blas.forced-kernel">
+      <skipped message="NumPy: preflight does not import it" />
+    </testcase>
+    <testcase classname="mldoctor" name="blas.old-kernel">
+      <skipped message="NumPy: preflight does not import it" />
+    </testcase>
+    <testcase classname="mldoctor" name="blas.mkl-on-amd">
+      <skipped message="NumPy: preflight does not import it" />
+    </testcase>
+    <testcase classname="mldoctor" name="gpu.driver">
+      <skipped message="there is no NVIDIA GPU" />
+    </testcase>
+    <testcase classname="mldoctor" name="gpu.hidden">
+      <skipped message="there is no NVIDIA GPU" />
+    </testcase>
+    <testcase classname="mldoctor" name="gpu.unused">
+      <skipped message="no NVIDIA GPU is in sight" />
+    </testcase>
+    <testcase classname="mldoctor" name="gpu.packages" />
+    <testcase classname="mldoctor" name="gpu.throttled">
+      <skipped message="no NVIDIA GPU is in sight" />
+    </testcase>
+    <testcase classname="mldoctor" name="gpu.power-limit">
+      <skipped message="no NVIDIA GPU is in sight" />
+    </testcase>
+    <testcase classname="mldoctor" name="gpu.link">
+      <skipped message="no NVIDIA GPU is in sight" />
+    </testcase>
+    <testcase classname="mldoctor" name="gpu.mig">
+      <skipped message="no NVIDIA GPU is in sight" />
+    </testcase>
+    <testcase classname="mldoctor" name="gpu.shared">
+      <skipped message="no NVIDIA GPU is in sight" />
+    </testcase>
+    <testcase classname="mldoctor" name="python.broken-import">
+      <skipped message="not examined: NumPy" />
+    </testcase>
+    <testcase classname="mldoctor" name="python.conflicts">
+      <skipped message="no installed framework states a requirement" />
+    </testcase>
+    <testcase classname="mldoctor" name="python.shadowed" />
+    <testcase classname="mldoctor" name="live.threads">
+      <skipped message="only mldoctor.diagnose() sees a running program" />
+    </testcase>
+    <testcase classname="mldoctor" name="live.settings">
+      <skipped message="only mldoctor.diagnose() sees a running program" />
+    </testcase>
+    <testcase classname="mldoctor" name="machine.busy">
+      <skipped message="not gathered" />
+    </testcase>
+    <testcase classname="mldoctor" name="machine.steal">
+      <skipped message="not gathered" />
+    </testcase>
+    <testcase classname="mldoctor" name="machine.memory-pressure">
+      <skipped message="not gathered" />
+    </testcase>
+    <testcase classname="mldoctor" name="machine.memory-limit" />
+    <testcase classname="mldoctor" name="machine.cpu-quota" />
+    <testcase classname="mldoctor" name="machine.cpuset" />
+    <testcase classname="mldoctor" name="machine.huge-pages" />
+    <testcase classname="mldoctor" name="machine.shared-memory" />
+    <testcase classname="mldoctor" name="machine.power">
+      <skipped message="not gathered" />
+    </testcase>
+    <testcase classname="mldoctor" name="machine.thermal">
+      <skipped message="not gathered" />
+    </testcase>
+    <testcase classname="mldoctor" name="machine.emulation" />
+    <testcase classname="mldoctor" name="threads.affinity">
+      <skipped message="not examined: NumPy" />
+    </testcase>
+    <testcase classname="mldoctor" name="threads.binding">
+      <skipped message="not examined: NumPy" />
+    </testcase>
+    <testcase classname="mldoctor" name="threads.processes">
+      <skipped message="no launcher says that it runs several processes here" />
+    </testcase>
+    <testcase classname="mldoctor" name="threads.best-count">
+      <skipped message="no framework with a thread pool was examined" />
+    </testcase>
+    <testcase classname="mldoctor" name="threads.competing-pools">
+      <skipped message="two pools are normal; --deep measures how they compete" />
+    </testcase>
+    <testcase classname="mldoctor" name="threads.openmp-runtimes">
+      <skipped message="not examined: NumPy" />
+    </testcase>
+    <testcase classname="mldoctor" name="precision.advice">
+      <skipped message="preflight runs no trial" />
+    </testcase>
+    <testcase classname="mldoctor" name="timing.traps">
+      <skipped message="preflight runs no trial" />
+    </testcase>
+    <testcase classname="mldoctor" name="python.mismatch" />
+    <testcase classname="mldoctor" name="python.end-of-life" />
+    <testcase classname="mldoctor" name="python.debug-build" />
+    <testcase classname="mldoctor" name="python.unoptimised">
+      <system-out>Python was built without --enable-optimizations, which slows pure Python code a little.
+Use an optimised build (python.org, conda-forge, uv), or rebuild with PYTHON_CONFIGURE_OPTS='--enable-optimizations --with-lto'.</system-out>
+    </testcase>
+    <testcase classname="mldoctor" name="settings.instructions">
+      <skipped message="nothing that reads these settings was examined" />
+    </testcase>
+    <testcase classname="mldoctor" name="settings.jit">
+      <skipped message="nothing that reads these settings was examined" />
+    </testcase>
+    <testcase classname="mldoctor" name="settings.allocator">
+      <skipped message="not examined: NumPy" />
+    </testcase>
+    <testcase classname="mldoctor" name="settings.debugging" />
+    <testcase classname="mldoctor" name="settings.protobuf">
+      <skipped message="nothing that reads these settings was examined" />
+    </testcase>
+    <testcase classname="mldoctor" name="settings.gpu">
+      <skipped message="nothing that reads these settings was examined" />
+    </testcase>
+    <testcase classname="mldoctor" name="speed.unknown-variable">
+      <skipped message="preflight runs no trial" />
+    </testcase>
+    <testcase classname="mldoctor" name="speed.unexplained">
+      <skipped message="preflight runs no trial" />
+    </testcase>
+    <testcase classname="mldoctor" name="storage.environment">
+      <skipped message="storage was not examined" />
+    </testcase>
+    <testcase classname="mldoctor" name="storage.data">
+      <skipped message="no --data folder was given" />
+    </testcase>
+    <testcase classname="mldoctor" name="tensor.no-compiler">
+      <skipped message="neither PyTensor nor Theano was examined" />
+    </testcase>
+    <testcase classname="mldoctor" name="tensor.no-blas">
+      <skipped message="neither PyTensor nor Theano was examined" />
+    </testcase>
+    <testcase classname="mldoctor" name="tensor.float64">
+      <skipped message="neither PyTensor nor Theano was examined" />
+    </testcase>
+    <testcase classname="mldoctor" name="threads.too-few">
+      <skipped message="no framework with a thread pool was examined" />
+    </testcase>
+    <testcase classname="mldoctor" name="threads.too-many">
+      <skipped message="no framework with a thread pool was examined" />
+    </testcase>
+    <testcase classname="mldoctor" name="threads.over-quota">
+      <skipped message="no framework with a thread pool was examined" />
+    </testcase>
+    <testcase classname="mldoctor" name="threads.onnxruntime">
+      <skipped message="onnxruntime is not installed" />
+    </testcase>
+    <testcase classname="mldoctor" name="versions.regression">
+      <skipped message="not examined: NumPy" />
+    </testcase>
+  </testsuite>
+</testsuites>
