@@ -108,7 +108,7 @@ def openblas_level(probe: ProbeResult) -> int | None:
     return next((n for n, names in enumerate(OPENBLAS_KERNELS) if kernel in names.split()), None)
 
 
-@check("blas.unoptimised", probes=USERS)
+@check("blas.unoptimised", probes=USERS, cpu_only=True)
 def unoptimised(facts: Facts) -> Iterator[Finding]:
     """Matrix products use an optimised BLAS.
 
@@ -140,7 +140,7 @@ def unoptimised(facts: Facts) -> Iterator[Finding]:
         )
 
 
-@check("blas.forced-kernel", probes=USERS)
+@check("blas.forced-kernel", probes=USERS, cpu_only=True)
 def forced_kernel(facts: Facts) -> Iterator[Finding]:
     """No variable holds the BLAS to older instructions than the CPU has.
 
@@ -202,7 +202,7 @@ def _obeys_debug_type(probe: ProbeResult) -> bool:
     return version is not None and version <= LAST_MKL_WITH_DEBUG_TYPE
 
 
-@check("blas.old-kernel", probes=USERS)
+@check("blas.old-kernel", probes=USERS, cpu_only=True)
 def old_kernel(facts: Facts) -> Iterator[Finding]:
     """OpenBLAS recognises this CPU.
 
@@ -235,7 +235,7 @@ def old_kernel(facts: Facts) -> Iterator[Finding]:
             return
 
 
-@check("blas.mkl-on-amd", probes=USERS)
+@check("blas.mkl-on-amd", probes=USERS, cpu_only=True)
 def mkl_on_amd(facts: Facts) -> Iterator[Finding]:
     """MKL is not taking its slow path on an AMD CPU.
 

@@ -34,7 +34,7 @@ def busy(facts: Facts) -> Iterator[Finding]:
         )
 
 
-@check("machine.steal")
+@check("machine.steal", cpu_only=True)
 def steal(facts: Facts) -> Iterator[Finding]:
     """The hypervisor gives this virtual machine its CPU time.
 
@@ -97,7 +97,7 @@ def memory_limit(facts: Facts) -> Iterator[Finding]:
         )
 
 
-@check("machine.cpu-quota")
+@check("machine.cpu-quota", cpu_only=True)
 def cpu_quota(facts: Facts) -> Iterator[Finding]:
     """No cgroup quota holds the CPUs back.
 
@@ -174,7 +174,7 @@ def shared_memory(facts: Facts) -> Iterator[Finding]:
         )
 
 
-@check("machine.power")
+@check("machine.power", cpu_only=True)
 def power(facts: Facts) -> Iterator[Finding]:
     """No governor, cap or power plan holds the CPU's clock down.
 
@@ -212,7 +212,7 @@ def power(facts: Facts) -> Iterator[Finding]:
         known(state.saving_mode)
 
 
-@check("machine.thermal")
+@check("machine.thermal", cpu_only=True)
 def thermal(facts: Facts) -> Iterator[Finding]:
     """Heat is not slowing the CPU.
 
@@ -228,7 +228,7 @@ def thermal(facts: Facts) -> Iterator[Finding]:
         )
 
 
-@check("machine.emulation")
+@check("machine.emulation", cpu_only=True)
 def emulation(facts: Facts) -> Iterator[Finding]:
     """This Python runs on the CPU directly.
 

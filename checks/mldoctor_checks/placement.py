@@ -27,7 +27,7 @@ OPENMP_FAMILIES = {
 }
 
 
-@check("threads.affinity", probes=POOLED)
+@check("threads.affinity", probes=POOLED, cpu_only=True)
 def affinity(facts: Facts) -> Iterator[Finding]:
     """This process may run on all the CPUs that it has been given.
 
@@ -69,7 +69,7 @@ def affinity(facts: Facts) -> Iterator[Finding]:
     )
 
 
-@check("threads.binding", probes=["*"])
+@check("threads.binding", probes=["*"], cpu_only=True)
 def binding(facts: Facts) -> Iterator[Finding]:
     """Importing a framework leaves the process on all its CPUs.
 
@@ -109,7 +109,7 @@ def binding(facts: Facts) -> Iterator[Finding]:
     )
 
 
-@check("threads.processes", probes=POOLED)
+@check("threads.processes", probes=POOLED, cpu_only=True)
 def processes(facts: Facts) -> Iterator[Finding]:
     """A launcher's processes, each with its own pools, fit the CPUs together.
 
@@ -132,7 +132,7 @@ def processes(facts: Facts) -> Iterator[Finding]:
         )
 
 
-@check("threads.best-count", probes=POOLED)
+@check("threads.best-count", probes=POOLED, cpu_only=True)
 def best_count(facts: Facts) -> Iterator[Finding]:
     """Fewer threads would not be faster.
 
@@ -178,7 +178,7 @@ def best_count(facts: Facts) -> Iterator[Finding]:
             )
 
 
-@check("threads.competing-pools", probes=["scipy"])
+@check("threads.competing-pools", probes=["scipy"], cpu_only=True)
 def competing_pools(facts: Facts) -> Iterator[Finding]:
     """NumPy's and SciPy's copies of OpenBLAS do not get in each other's way.
 
@@ -202,7 +202,7 @@ def competing_pools(facts: Facts) -> Iterator[Finding]:
         )
 
 
-@check("threads.openmp-runtimes", probes=["*"])
+@check("threads.openmp-runtimes", probes=["*"], cpu_only=True)
 def openmp_runtimes(facts: Facts) -> Iterator[Finding]:
     """The frameworks use one maker's OpenMP runtime.
 

@@ -63,7 +63,7 @@ def end_of_life(facts: Facts) -> Iterator[Finding]:
         )
 
 
-@check("python.debug-build")
+@check("python.debug-build", cpu_only=True)
 def debug_build(facts: Facts) -> Iterator[Finding]:
     """This Python is not a debug build.
 

@@ -117,7 +117,7 @@ def _also_slow(row: Setting) -> tuple[str, ...]:
     return (*row.benchmarks, *prefixes, *(["torch.small-ops"] if "python" in frameworks else []))
 
 
-@check("settings.instructions", probes=["*"])
+@check("settings.instructions", probes=["*"], cpu_only=True)
 def instructions(facts: Facts) -> Iterator[Finding]:
     """No setting keeps a framework from the CPU's vector instructions.
 
@@ -138,7 +138,7 @@ def jit(facts: Facts) -> Iterator[Finding]:
     return left_on(facts, "jit")
 
 
-@check("settings.allocator", probes=["numpy"])
+@check("settings.allocator", probes=["numpy"], cpu_only=True)
 def allocator(facts: Facts) -> Iterator[Finding]:
     """The memory allocators are not tuned or checked in a way that costs time.
 
@@ -158,7 +158,7 @@ def debugging(facts: Facts) -> Iterator[Finding]:
     return left_on(facts, "debugging")
 
 
-@check("settings.protobuf", probes=["protobuf"])
+@check("settings.protobuf", probes=["protobuf"], cpu_only=True)
 def protobuf(facts: Facts) -> Iterator[Finding]:
     """protobuf uses its compiled parser.
 

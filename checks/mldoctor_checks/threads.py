@@ -33,7 +33,7 @@ def _precedence(facts: Facts, group: Iterable[Sizing]) -> Iterator[str]:
             )
 
 
-@check("threads.too-few", probes=POOLED)
+@check("threads.too-few", probes=POOLED, cpu_only=True)
 def too_few(facts: Facts) -> Iterator[Finding]:
     """Thread pools use the cores that they may.
 
@@ -109,7 +109,7 @@ def _single_threaded(facts: Facts, alone: list[Sizing], wanted: int) -> Finding:
     return Finding("warning", summary, (why,), remedy, Experiment(benchmarks_of(alone)))
 
 
-@check("threads.too-many", probes=POOLED)
+@check("threads.too-many", probes=POOLED, cpu_only=True)
 def too_many(facts: Facts) -> Iterator[Finding]:
     """No variable asks for more threads than there are usable CPUs.
 
@@ -139,7 +139,7 @@ def too_many(facts: Facts) -> Iterator[Finding]:
     )
 
 
-@check("threads.over-quota", probes=POOLED)
+@check("threads.over-quota", probes=POOLED, cpu_only=True)
 def over_quota(facts: Facts) -> Iterator[Finding]:
     """Thread pools fit the container's CPU quota.
 
@@ -176,7 +176,7 @@ def over_quota(facts: Facts) -> Iterator[Finding]:
         )
 
 
-@check("threads.onnxruntime", probes=["onnxruntime"])
+@check("threads.onnxruntime", probes=["onnxruntime"], cpu_only=True)
 def onnxruntime(facts: Facts) -> Iterator[Finding]:
     """ONNX Runtime's pool fits the usable CPUs.
 

@@ -14,6 +14,7 @@ from ..measure.experiments import Bench
 from ..model.findings import SEVERITIES, Finding, Severity
 from ..model.job import JOB_CHECKS, Job
 from ..model.machine import Load
+from ..model.plugin import Check
 from ..model.record import NOT_GATHERED, Unknown
 from ..model.report import Report
 from ..registry import Registry, chosen
@@ -62,7 +63,7 @@ def examine_job(
     inquiry.run([check for check in selected if not check.id.startswith(unrelated)])
     results = (each for each in inquiry.results.values() if not each.id.startswith(unrelated))
     unloaded = (each for each in registry.failures if chosen(each.id, options.only, options.skip))
-    findings = _in_order(inquiry.findings, list(registry.checks), job)
+    findings = _in_order(inquiry.findings, registry.checks, job)
     checks = (*results, *unloaded)
     return Report(
         __version__, "watch", facts, checks, findings, left_out=tuple(left_out), seconds=job.seconds
@@ -77,16 +78,16 @@ def _load(job: Job) -> Load | Unknown:
     return Load(usage.other_cpus or 0, usage.steal_share, spoilers=("steal",) if stolen else ())
 
 
-def _in_order(findings: list[Finding], checks: list[str], job: Job) -> tuple[Finding, ...]:
+def _in_order(findings: list[Finding], checks: dict[str, Check], job: Job) -> tuple[Finding, ...]:
     """What was observed comes before what the settings suggest, and overrules it."""
     observed = [each for each in findings if each.id.startswith(JOB_CHECKS)]
-    observed.sort(key=lambda each: checks.index(each.id))
+    observed.sort(key=lambda each: list(checks).index(each.id))
     settled = any(each.id != "job.unexplained" for each in observed)
     # A job that waits for its GPU loses nothing to a slow CPU.
     waits_for_gpu = any(each.id == "job.compute-bound" for each in observed) and job.gpu_busy
 
     def severity(finding: Finding) -> Severity:
-        harmless = waits_for_gpu and finding.severity == "warning" and "gpu" not in finding.id
+        harmless = waits_for_gpu and finding.severity == "warning" and checks[finding.id].cpu_only
         overruled = settled and finding.id.startswith(FORESEEN)
         return "note" if harmless or overruled else finding.severity
 

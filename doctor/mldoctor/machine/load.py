@@ -18,6 +18,7 @@ from ..model.record import Record, Unknown, known_or
 from .cgroup import Cgroups
 from .files import read, read_table
 from .memory import memory_is_short
+from .processes import program_name
 from .system import sysctl
 
 LOST_CPU_SHARE = 0.2
@@ -119,9 +120,8 @@ class LoadMeter:
         for process, (used_s, at_s) in self._others().items():
             used_before_s, before_s = before.get(process, (used_s, 0))
             cpus = (used_s - used_before_s) / (at_s - before_s)
-            with contextlib.suppress(psutil.Error, OSError):
-                if cpus >= 0.1:
-                    busy.append(Process(process.pid, process.name(), round(cpus, 2)))
+            if cpus >= 0.1:
+                busy.append(Process(process.pid, program_name(process.pid), round(cpus, 2)))
         return tuple(sorted(busy, key=lambda process: -process.cpus)[:5])
 
 

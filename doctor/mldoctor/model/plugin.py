@@ -64,13 +64,17 @@ class Check(Record, frozen=True):
     probes: tuple[str, ...]
     title: str
     doc: str
+    cpu_only: bool = False
 
 
-def check(id: str, *, probes: Sequence[str] = ()) -> Callable[[Judge], Check]:
+def check(
+    id: str, *, probes: Sequence[str] = (), cpu_only: bool = False
+) -> Callable[[Judge], Check]:
     """Declare a check: a pure function of Facts that yields Findings.
 
     The docstring's first line is its title, and the whole is what `mldoctor explain` prints.
-    `probes` names the probes that it reads, or is `["*"]` for all.
+    `probes` names the probes that it reads, or is `["*"]` for all. `cpu_only` says that its faults
+    slow only work on the CPU, so that they cost nothing to a job that keeps its GPU busy.
     """
     if not re.fullmatch(r"[a-z0-9]+([.-][a-z0-9]+)*", id):
         raise ValueError(f"a check id is lower-case words joined by . and -, not {id!r}")
@@ -79,6 +83,6 @@ def check(id: str, *, probes: Sequence[str] = ()) -> Callable[[Judge], Check]:
 
     def declare(judge: Judge) -> Check:
         title, _, doc = (judge.__doc__ or id).strip().partition("\n")
-        return Check(id, judge, tuple(probes), title, textwrap.dedent(doc).strip())
+        return Check(id, judge, tuple(probes), title, textwrap.dedent(doc).strip(), cpu_only)
 
     return declare
