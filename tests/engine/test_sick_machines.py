@@ -61,7 +61,7 @@ def test_damaged_metadata(bare):
     (bare.site / "jax-1.dist-info").symlink_to("nowhere")
     data = report("--quick", "--python", bare.folder)
     assert "failed" not in {each["status"] for each in data["checks"]}
-    assert {"name": "jax", "version": "1"} in data["facts"]["python"]["packages"]
+    assert [package["name"] for package in data["facts"]["python"]["packages"]] == ["a", "numpy"]
 
 
 def test_a_dangling_link(tmp_path):

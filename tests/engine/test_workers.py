@@ -21,7 +21,10 @@ posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and s
 def test_a_target_without_numpy_is_examined_and_left_untouched(bare, tmp_path):
     write(
         bare.site,
-        {"sitecustomize.py": "print('hello', end='')", "My_Pkg-1.0+x.dist-info/METADATA": ""},
+        {
+            "sitecustomize.py": "print('hello', end='')",
+            "My_Pkg-1.0+x.dist-info/METADATA": "Name: My_Pkg",
+        },
     )
     before = sorted(bare.folder.rglob("*"))
     (scratch := tmp_path / "tmp").mkdir()

@@ -34,7 +34,7 @@ def test_it_imports_only_what_is_required(bare, tmp_path):
         bare.site,
         {
             "torch/__init__.py": f"open({str(tmp_path / 'imported')!r}, 'w'); 1 / 0",
-            "torch-2.0.dist-info/METADATA": "",
+            "torch-2.0.dist-info/METADATA": "Name: torch",
             "left/over": "",
         },
     )
@@ -54,6 +54,25 @@ def test_it_imports_only_what_is_required(bare, tmp_path):
     assert [line.split("import: ")[1][:12] for line in done.stdout.splitlines()] == [
         "ZeroDivision",
         "it is an emp",
+    ]
+
+
+def test_what_an_uninstall_left_behind_is_not_installed(bare):
+    (bare.site / "scipy-1.11.0.dist-info").mkdir()
+    files = {
+        "emptied-1.0.dist-info/METADATA": "",
+        "half-1.0.dist-info/RECORD": "half.py,,",
+        "old.egg-info/SOURCES.txt": "old.py",
+        "twice-1.0.dist-info/REQUESTED": "",
+        "twice-2.0.dist-info/METADATA": "Name: twice\nVersion: 2.0",
+        "legacy.egg-info/PKG-INFO": "Name: legacy\nVersion: 3",
+    }
+    write(bare.site, files)
+    data = report("preflight", "--python", bare.folder, "--require", "scipy>=1.10")
+    assert status(data, "require.scipy>=1.10")["status"] == "found"
+    assert data["facts"]["python"]["packages"] == [
+        {"name": "legacy", "version": "3"},
+        {"name": "twice", "version": "2.0"},
     ]
 
 

@@ -4,13 +4,15 @@ import contextlib
 import ctypes
 import importlib.machinery
 import importlib.util
+import itertools
 import os
 import platform
 import re
 import site
+import stat
 import sys
 import sysconfig
-from typing import Any, Dict, Iterator, List, Optional
+from typing import Any, Dict, Iterator, List, Optional, Tuple
 
 from . import native
 
@@ -96,20 +98,48 @@ def _shadow(module: str, installed: Optional[str]) -> Optional[str]:
 
 
 def _packages(detailed: List[str]) -> List[Dict[str, Any]]:
-    packages: Dict[str, Dict[str, Any]] = {}
+    packages = []
+    for name, (version, metadata) in sorted(_installed().items()):
+        package: Dict[str, Any] = {"name": name, "version": version}
+        if name in detailed or not version:
+            headers = _headers(metadata)
+            package["version"] = headers.get("version", [version])[0]
+            package["requires"] = _requirements(metadata, headers)
+        packages.append(package)
+    return packages
+
+
+def requirements_with_extras(names: List[str]) -> Dict[str, List[str]]:
+    """What these distributions require, and likewise each one that they require with an extra."""
+    installed, waiting = _installed(), list(names)
+    found: Dict[str, List[str]] = {}
+    while waiting:
+        name = _normalised(waiting.pop())
+        if name in installed and name not in found:
+            _, metadata = installed[name]
+            found[name] = _requirements(metadata, _headers(metadata))
+            with_extras = (re.match(r"([\w.-]+)\s*\[", text) for text in found[name])
+            waiting += [match.group(1) for match in with_extras if match]
+    return found
+
+
+def _normalised(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+def _installed() -> Dict[str, Tuple[str, str]]:
+    """Each distribution's version, which may be empty, and its metadata file."""
+    installed: Dict[str, Tuple[str, str]] = {}
     for path in _metadata_paths():
         # An installer names the folder name-version, which saves opening thousands of files.
         name, _, version = os.path.splitext(os.path.basename(path))[0].partition("-")
-        name, version = re.sub(r"[-_.]+", "-", name).lower(), version.split("-")[0]
-        if name in packages or name.startswith("~"):  # ~ marks an uninstall that was cut short
+        name = _normalised(name)
+        if name in installed or name.startswith("~"):  # ~ marks an uninstall that was cut short
             continue
-        package: Dict[str, Any] = {"name": name, "version": version}
-        if name in detailed or not version:
-            headers = _headers(path)
-            package["version"] = headers.get("version", [version])[0]
-            package["requires"] = headers.get("requires-dist", [])
-        packages[name] = package
-    return [packages[name] for name in sorted(packages)]
+        metadata = _metadata_file(path)
+        if metadata:
+            installed[name] = (version.split("-")[0], metadata)
+    return installed
 
 
 def _metadata_paths() -> Iterator[str]:
@@ -122,19 +152,52 @@ def _metadata_paths() -> Iterator[str]:
                     yield os.path.join(folder, name)
 
 
-def _headers(path: str) -> Dict[str, List[str]]:
-    headers: Dict[str, List[str]] = {}
-    files = (os.path.join(path, "METADATA"), os.path.join(path, "PKG-INFO"), path)
-    source = next(filter(os.path.isfile, files), path)
-    with contextlib.suppress(OSError), open(
-        source, encoding="utf-8-sig", errors="replace"
-    ) as lines:
+def _metadata_file(path: str) -> Optional[str]:
+    """None for what an uninstall left behind, which pip does not count as installed either."""
+    # The last is for a zipped egg, or an .egg-info that is one file.
+    for inner in ("/METADATA", "/PKG-INFO", "/EGG-INFO/PKG-INFO", ""):
+        try:
+            status = os.stat(path + inner)
+        except OSError:
+            continue
+        if stat.S_ISREG(status.st_mode) and status.st_size:
+            return path + inner
+    return None
+
+
+def _lines(path: str) -> Iterator[str]:
+    with contextlib.suppress(OSError), open(path, encoding="utf-8-sig", errors="replace") as lines:
         for line in lines:
-            if not line.rstrip("\r\n"):
-                break
-            key, _, value = line.partition(":")
-            headers.setdefault(key.lower(), []).append(value.strip())
+            yield line.rstrip("\r\n")
+
+
+def _headers(metadata: str) -> Dict[str, List[str]]:
+    headers: Dict[str, List[str]] = {}
+    for line in itertools.takewhile(bool, _lines(metadata)):
+        key, _, value = line.partition(":")
+        headers.setdefault(key.lower(), []).append(value.strip())
     return headers
+
+
+def _requirements(metadata: str, headers: Dict[str, List[str]]) -> List[str]:
+    """A distribution's requirements, without their URLs, which may hold a password."""
+    texts = headers.get("requires-dist", [])
+    if not texts and os.path.basename(metadata) == "PKG-INFO":
+        texts = list(_egg_requirements(os.path.join(os.path.dirname(metadata), "requires.txt")))
+    return [re.sub(r"@\s*\S*[^\s;]", "", text).strip() for text in texts]
+
+
+def _egg_requirements(path: str) -> Iterator[str]:
+    """Older setuptools lists requirements in this file alone, under [extra:marker] headings."""
+    conditions: List[str] = []
+    for line in filter(None, map(str.strip, _lines(path))):
+        if line.startswith("["):
+            extra, _, marker = line.strip("[]").partition(":")
+            conditions = [f"({marker})"] if marker else []
+            if extra:
+                conditions.append(f'extra == "{extra}"')
+        else:
+            yield f"{line} ; {' and '.join(conditions)}" if conditions else line
 
 
 def start_up_files_naming(word: str) -> List[str]:
