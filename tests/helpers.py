@@ -9,6 +9,8 @@ from pathlib import Path
 
 import psutil
 
+from mldoctor.report import render
+from mldoctor.report.reader import parse
 from mldoctor.testing import make_facts, run_check
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -17,11 +19,20 @@ KEPT = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 KEEP = [word for name in KEPT for word in ("--keep", name)]
 AVX512 = ["avx", "avx2", "avx512f", "avx512vl", "fma"]
 MLDOCTOR = [sys.executable, "-m", "mldoctor"]
+# The same command, which measures however busy the machine is.
+NEVER_BUSY = [
+    sys.executable,
+    "-E",
+    "-c",
+    "import sys; from mldoctor.machine import load; from mldoctor.cli import main\n"
+    "load.LOST_CPUS = load.STEAL_SHARE = load.SWAP_BYTES_PER_S = load.MEMORY_STALL_SHARE = 1e99\n"
+    "sys.exit(main(sys.argv[1:]))",
+]
 
 
-def run(*words, variables=None, keep=True, **options):
+def run(*words, variables=None, keep=True, command=MLDOCTOR, **options):
     return subprocess.run(
-        [*MLDOCTOR, *map(str, words), *(KEEP if keep else [])],
+        [*command, *map(str, words), *(KEEP if keep else [])],
         env={**os.environ, "PYTHONIOENCODING": "utf-8", **(variables or {})},
         capture_output=True,
         encoding="utf-8",
@@ -89,3 +100,9 @@ def is_alive(process):
         return bool(living([process]))
     except psutil.NoSuchProcess:
         return False
+
+
+def every_form(report):
+    """A report's text in every format, with the data that the packed block holds."""
+    forms = [report.render(form) for form in ("text", "json", "markdown", "html", "junit")]
+    return "\n".join([*forms, render(report, "text", verbose=True), repr(parse(forms[2]))])

@@ -33,8 +33,8 @@ def unexplained(facts: Facts) -> Iterator[Finding]:
 
     A matrix product that is 2.5× slower than its yardstick, measured twice, is a warning; TensorFlow,
     JAX and ONNX Runtime, which bring their own kernels, get 4×. So is any
-    other benchmark at under a tenth of its rough expectation. It is reported only when no other
-    finding accounts for it, and then mldoctor does not know the cause.
+    other benchmark at under a tenth of its rough expectation. It is left out when another warning accounts
+    for it. Where the cause may be a variable or a check that you set aside, it is a note.
     """
     judged = [each for each in facts.benchmarks if each.expected]
     if facts.untimed or not judged:
@@ -57,7 +57,7 @@ def unexplained(facts: Facts) -> Iterator[Finding]:
             yield Finding(
                 "note" if remeasure else "warning",
                 f"{each.title[0].upper()}{each.title[1:]} is far slower than this CPU should manage, "
-                "and mldoctor could not tell why.",
+                "and mldoctor could not confirm why.",
                 (
                     f"It ran at {each.rate:.3g} {each.unit}, and about {expected:.3g} was expected.",
                     *(

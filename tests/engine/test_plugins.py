@@ -5,6 +5,8 @@ import pytest
 
 from helpers import ROOT, finding, report, run, status, write
 from mldoctor import testing
+from mldoctor.report.saved import from_data
+from mldoctor.report.verdict import verdict
 
 EXAMPLE = ROOT / "examples/mldoctor-asyncio"
 HEAD = "from mldoctor import *\nfrom pathlib import Path\n"
@@ -17,6 +19,17 @@ def judge(facts):
     facts.probe("toy")
 """
 )
+
+
+def installed(tmp_path, source, inside=""):
+    """The variables with which mldoctor finds a plugin."""
+    files = {
+        "toy.py": source,
+        "inside.py": inside,
+        "toy-1.dist-info/METADATA": "Name: toy\nVersion: 1",
+        "toy-1.dist-info/entry_points.txt": "[mldoctor.checks]\ntoy = toy",
+    }
+    return {"PYTHONPATH": str(write(tmp_path / "site", files))}
 
 
 def test_the_example_installs_and_is_found(tmp_path, bare):
@@ -71,6 +84,14 @@ def test_the_helpers_run_the_example(monkeypatch, bare):
             "dire",
         ),
         (HEAD + "c = check('toy.check', probes=['x'])(print)", "", "toy.check", "no probe 'x'"),
+        (PROBED.replace("timeout_s=1", "timeout_s=None"), "", "plugin.toy", "timeout_s is wrong"),
+        (PROBED.replace("timeout_s=1", "benchmarks=['a']"), "", "plugin.toy", "a Benchmark"),
+        (
+            PROBED.replace("timeout_s=1", "benchmarks=[Benchmark('a', 'a', sizes=3)]"),
+            "",
+            "plugin.toy",
+            "sizes is wrong",
+        ),
         (PROBED, "import time\ndef probe(): time.sleep(99)", "toy.check", "no answer in 1 s"),
         (PROBED, "import os\ndef probe(): os._exit(4)", "toy.check", "status 4"),
         (PROBED, "def probe(): return {'x': object()}", "toy.check", "not JSON"),
@@ -80,14 +101,23 @@ def test_the_helpers_run_the_example(monkeypatch, bare):
 def test_a_faulty_plugin_is_a_failed_check_and_the_rest_goes_on(
     tmp_path, bare, source, inside, check, reason
 ):
-    files = {
-        "toy.py": source,
-        "inside.py": inside,
-        "toy-1.dist-info/METADATA": "Name: toy\nVersion: 1",
-        "toy-1.dist-info/entry_points.txt": "[mldoctor.checks]\ntoy = toy",
-    }
-    variables = {"PYTHONPATH": str(write(tmp_path / "site", files))}
+    variables = installed(tmp_path, source, inside)
     data = report("--quick", "--python", bare.folder, variables=variables)
     assert status(data, check)["status"] == "failed"
     assert reason in status(data, check)["reason"]
     assert status(data, "python.debug-build")["status"] in ("passed", "found")
+    assert verdict(from_data(data)).mark != "✓"
+
+
+@pytest.mark.parametrize("variables", ["['TOY_']", "'TOY_'"])
+def test_a_probe_takes_a_list_or_one_name_for_a_tuple(tmp_path, bare, variables):
+    source = PROBED.replace("timeout_s=1", f"variables={variables}, distributions=['toy']")
+    more = installed(tmp_path, source, "def probe(): return {}") | {"TOY_A": "1", "TEA": "1"}
+    data = report("--quick", "--python", bare.folder, variables=more)
+    assert (status(data, "toy.check")["status"], data["plugins"]) == ("passed", ["toy.check"])
+    assert {"TOY_A", "TEA"} & set(data["facts"]["variables"]) == {"TOY_A"}
+
+
+def test_asking_for_a_check_of_a_plugin_that_did_not_load_tells_why(tmp_path):
+    done = run("--only", "toy", variables=installed(tmp_path, "import polars_like"))
+    assert done.returncode == 2 and "No module named 'polars_like'" in done.stderr

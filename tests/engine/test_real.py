@@ -19,6 +19,7 @@ from mldoctor.target.lab import Lab
 
 LIMITS = describe_limits(Cgroups())
 several_cores = pytest.mark.skipif(LIMITS.usable_cores < 2, reason="needs two cores")
+WITHOUT_A_RESULT = ("bandwidth",)
 IN_MANY = (
     "torch tensorflow jax sklearn scipy xgboost lightgbm onnxruntime opencv numba pytensor protobuf"
 )
@@ -72,11 +73,10 @@ def test_every_benchmark_runs_and_repeats_its_result(real, environment, name):
             )
             results[benchmark.function] = runner.result()
             assert runner.burst() > 0
-            assert None not in (results[benchmark.function] or [])
-            assert (
-                same_result(results[benchmark.function], runner.result(), benchmark.tolerance)
-                is not False
-            )
+            if benchmark.function not in WITHOUT_A_RESULT:
+                assert results[benchmark.function] and None not in results[benchmark.function]
+            again = same_result(results[benchmark.function], runner.result(), benchmark.tolerance)
+            assert again is (None if benchmark.function in WITHOUT_A_RESULT else True), benchmark
     for slow, better in (("predict", "call"), ("matmul", "matmul_fitted")):
         if better in results:
             assert same_result(results[slow], results[better], 1e-3)
@@ -140,7 +140,11 @@ def test_an_install_is_measured_against_a_named_yardstick(real):
     (found,) = examine(options, Registry.installed()).findings
     assert found.trial.verdict == "untested"
     assert "mldoctor's own NumPy" in found.trial.yardstick
-    assert found.trial.pairs >= 6
+    assert (found.severity, found.trial.pairs >= 6, found.trial.shows_loss) == (
+        "warning",
+        True,
+        True,
+    )
 
 
 @pytest.mark.usefixtures("quiet")
@@ -152,3 +156,4 @@ def test_predict_is_measured_against_a_direct_call(real):
         "tensorflow.predict",
         True,
     )
+    assert (found.trial.verdict, found.trial.shows_loss) == ("confirmed", True)

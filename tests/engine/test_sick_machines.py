@@ -1,5 +1,6 @@
 """Whatever is wrong with the machine, the result is a report or one line."""
 
+import itertools
 import json
 import os
 import re
@@ -12,15 +13,15 @@ from pathlib import Path
 
 import pytest
 
-from helpers import KEEP, MLDOCTOR, finding, report, run, status, until, write
+from helpers import KEEP, MLDOCTOR, NEVER_BUSY, finding, report, run, status, until, write
 from mldoctor.machine.cgroup import Cgroups
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
 
 
-def after(line, *words, **options):
+def after(line, *words, doctor=MLDOCTOR, **options):
     """mldoctor, started by a shell that first runs a line."""
-    command = ["sh", "-c", f'{line}; exec "$@"', "-", *MLDOCTOR, *map(str, words), *KEEP]
+    command = ["sh", "-c", f'{line}; exec "$@"', "-", *doctor, *map(str, words), *KEEP]
     return subprocess.run(command, capture_output=True, timeout=400, **options)
 
 
@@ -158,11 +159,11 @@ def test_a_tenth_of_a_cpu(cgroup):
 def test_512_mb_is_enough(cgroup):
     limit = str(512 << 20)
     group = cgroup("memory", {"memory.limit_in_bytes": limit}, {"memory.max": limit})
-    data = json.loads(after(f"echo $$ > {group}/cgroup.procs", "--format", "json").stdout)
+    data = json.loads(
+        after(f"echo $$ > {group}/cgroup.procs", "--format", "json", doctor=NEVER_BUSY).stdout
+    )
     assert data["facts"]["machine"]["memory"]["limit_bytes"] == 512 << 20
-    assert data["facts"]["untimed"] or "numpy.bandwidth" in [
-        each["id"] for each in data["benchmarks"]
-    ]
+    assert "numpy.bandwidth" in [each["id"] for each in data["benchmarks"]]
     events = next(filter(Path.exists, (group / "memory.events", group / "memory.oom_control")))
     assert not re.search(r"oom_kill [1-9]", events.read_text())
 
@@ -180,20 +181,44 @@ def test_a_full_disk_is_one_line_and_spoils_no_earlier_report(tmp_path):
     assert b"passed" in done.stdout
 
 
-def test_four_at_once_on_one_cpu():
-    cpu = {min(os.sched_getaffinity(0))}
-    command = [*MLDOCTOR, "--budget", "6", "--format", "json", *KEEP]
-    doctors = [
-        subprocess.Popen(
-            command, stdout=subprocess.PIPE, preexec_fn=lambda: os.sched_setaffinity(0, cpu)
-        )
-        for _ in range(4)
-    ]
+def test_four_at_once_all_measure_and_take_turns(bare, tmp_path):
+    # A worker notes its doctor whenever that asks it for a burst of a benchmark.
+    hook = (
+        "import json, os\n"
+        "def loads(line, parse=json.loads):\n"
+        "    if '\"burst\"' in line:\n"
+        f"        with open({str(tmp_path / 'bursts')!r}, 'a') as log: print(os.getppid(), file=log)\n"
+        "    return parse(line)\n"
+        "json.loads = loads"
+    )
+    write(bare.site, {"sitecustomize.py": hook})
+    command = [*NEVER_BUSY, "--python", bare.folder, "--format", "json", *KEEP]
+    doctors = [subprocess.Popen(command, stdout=subprocess.PIPE) for _ in range(4)]
     for doctor in doctors:
-        assert (
-            json.loads(doctor.communicate(timeout=200)[0])["facts"]["machine"]["limits"]["cpus"]
-            == 1
-        )
+        data = json.loads(doctor.communicate(timeout=400)[0])
+        assert (data["facts"]["untimed"], data["left_out"]) == (None, [])
+    turns = [int(pid) for pid, _ in itertools.groupby((tmp_path / "bursts").read_text().split())]
+    assert sorted(turns) == sorted(doctor.pid for doctor in doctors)
+
+
+@pytest.mark.parametrize("kilobytes", [400_000, 250_000])
+def test_a_limit_on_address_space_still_gives_a_report(bare, kilobytes):
+    done = after(f"ulimit -v {kilobytes}", "--python", bare.folder, "--format", "json")
+    assert (done.returncode, done.stderr) == (0, b"")
+    assert "failed" not in {each["status"] for each in json.loads(done.stdout)["checks"]}
+
+
+@pytest.mark.parametrize("given", ["env/bin/python", "env", "closed/python"])
+def test_a_python_behind_a_folder_that_may_not_be_opened(tmp_path, given):
+    write(tmp_path, {"closed/python": "", "env/bin/activate": ""})
+    (tmp_path / "env/bin/python").symlink_to(tmp_path / "closed/python")
+    as_a_user = ["unshare", "--map-user=1000"]
+    if subprocess.run([*as_a_user, "true"], capture_output=True).returncode:
+        pytest.skip("needs user namespaces")
+    (tmp_path / "closed").chmod(0)
+    done = run("--python", given, cwd=tmp_path, command=[*as_a_user, *MLDOCTOR])
+    (tmp_path / "closed").chmod(0o700)
+    assert done.returncode == 2 and "not permitted to open" in done.stderr
 
 
 @pytest.mark.parametrize(

@@ -37,6 +37,7 @@ def work(size):
         os._exit(9)
     cost = 1.0
     cost *= 4 if probe()["slow"] else 1
+    cost *= 4 if os.environ.get("LC_TOY_SLOWED_BY", "") in os.environ else 1
     cost *= 2 if on("LEFT") or on("RIGHT") else 1
     cost *= 1.4 if on("MILD") or on("MILD_TOO") else 1
     cost *= 1.16 if on("SLIGHT") else 1
@@ -164,17 +165,55 @@ def test_the_search_spares_kept_variables(examined):
     assert report.findings == ()
 
 
-@pytest.mark.parametrize("name", ["CUDA_VISIBLE_DEVICES", "SLURM_NTASKS", "LOCAL_RANK", "PATH"])
-def test_the_search_spares_devices_and_schedulers(name):
-    from mldoctor.target.variables import PROTECTED
+@pytest.mark.parametrize(
+    ("name", "blamed"),
+    [
+        ("CUDA_VISIBLE_DEVICES", False),
+        ("SLURM_NTASKS", False),
+        ("LOCAL_RANK", False),
+        ("SITE_MODE", True),
+    ],
+)
+def test_the_search_spares_devices_and_schedulers(examined, monkeypatch, name, blamed):
+    monkeypatch.setenv(name, "0")
+    monkeypatch.setenv("LC_TOY_SLOWED_BY", name)
+    findings = examined(["A"], blame=[]).findings
+    assert [each.remedy.unset for each in findings] == ([(name,)] if blamed else [])
 
-    assert PROTECTED.fullmatch(name)
+
+def ids(report):
+    return [(each.id, each.severity) for each in report.findings]
 
 
 def test_a_slow_benchmark_is_never_called_healthy_and_folds_into_its_cause(examined):
-    assert [each.id for each in examined([], expects=1).findings] == ["speed.unexplained"]
-    assert [each.id for each in examined(["SLOW"], expects=1).findings] == ["toy.variable"]
-    assert examined(["SLOW"], expects=1, skip=("toy",)).findings == ()
+    assert ids(examined([], expects=1)) == [("speed.unexplained", "warning")]
+    assert ids(examined(["SLOW"], expects=1)) == [("toy.variable", "warning")]
+
+
+@pytest.mark.parametrize("aside", [{"skip": ("toy",)}, {"keep": ["TOY_SLOW"]}])
+def test_a_gap_whose_cause_is_set_aside_stays_in_sight_as_a_note(examined, aside):
+    report = examined(["SLOW"], expects=1, **aside)
+    gap = next(each for each in report.findings if each.id == "speed.unexplained")
+    assert (gap.severity, gap.evidence[-1]) == ("note", "The cause may be toy.variable.")
+    assert not report.failing("warning") and "✓" not in report.render()
+
+
+@pytest.mark.parametrize(
+    ("facts_say", "low", "median", "high", "severity"),
+    [
+        ("note", 1.1, 1.49, 1.6, "note"),
+        ("note", 1.29, 1.35, 1.4, "note"),
+        ("note", 1.3, 1.35, 1.4, "warning"),
+        ("warning", 1.11, 1.14, 1.4, "warning"),
+        ("warning", 1.11, 1.14, 1.29, "note"),
+    ],
+)
+def test_the_interval_crosses_a_threshold_and_the_median_does_not(
+    facts_say, low, median, high, severity
+):
+    finding = Finding(facts_say, "", experiment=Experiment(("a.b",), at_least=1.3))
+    trial = Trial("untested", "a.b", median, low, high, pairs=20)
+    assert with_trial(finding, trial).severity == severity
 
 
 def test_a_busy_machine_gets_no_verdict_and_keeps_its_findings(examined, monkeypatch):

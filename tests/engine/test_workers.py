@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -12,7 +13,9 @@ import psutil
 import pytest
 
 import mldoctor
-from helpers import KEEP, finding, is_alive, living, report, run, status, until, write
+from helpers import KEEP, NEVER_BUSY, finding, is_alive, living, report, run, status, until, write
+from mldoctor.report.saved import from_data
+from mldoctor.report.verdict import verdict
 from mldoctor.target.crew import Crew
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and scripts")
@@ -34,14 +37,14 @@ def test_a_target_without_numpy_is_examined_and_left_untouched(bare, tmp_path):
         "USERPROFILE": str(scratch),
         "PYTHONDONTWRITEBYTECODE": "",
     }
-    data = report("--python", bare.folder, variables=variables)
+    data = report("--python", bare.folder, variables=variables, command=NEVER_BUSY)
     assert data["facts"]["python"]["packages"] == [{"name": "my-pkg", "version": "1.0+x"}]
     assert status(data, "blas.unoptimised") == {
         "id": "blas.unoptimised",
         "status": "skipped",
         "reason": "numpy is not installed",
     }
-    assert data["facts"]["untimed"] or "python.loop" in [each["id"] for each in data["benchmarks"]]
+    assert "python.loop" in [each["id"] for each in data["benchmarks"]]
     assert (sorted(bare.folder.rglob("*")), list(scratch.iterdir())) == (before, [])
 
 
@@ -72,8 +75,10 @@ def test_a_framework_that_does_not_import_is_an_error(bare, code, said):
 
 def test_a_hanging_import_is_left_out_when_the_budget_ends(bare):
     write(bare.site, {"torch/__init__.py": "import time; time.sleep(999)"})
-    data = report("--python", bare.folder, "--budget", "6")
-    assert data["left_out"][0] == "PyTorch: no time was left in the budget"
+    data = report("--quick", "--python", bare.folder, "--budget", "8")
+    (left_out,) = data["left_out"]
+    assert re.match(r"PyTorch: import torch was still running after [\d.]+ s", left_out)
+    assert verdict(from_data(data)).mark != "✓"
     assert status(data, "python.broken-import")["status"] == "skipped"
 
 
@@ -155,11 +160,6 @@ MOMENTS = {
         "if 'PYTHONTRACEMALLOC' not in os.environ: sys.addaudithook(seen)",
     ),
 }
-NEVER_BUSY = (
-    "import sys; from mldoctor.machine import load; from mldoctor.cli import main\n"
-    "load.LOST_CPUS = load.STEAL_SHARE = load.SWAP_BYTES_PER_S = load.MEMORY_STALL_SHARE = 1e99\n"
-    "sys.exit(main(sys.argv[1:]))"
-)
 
 
 @posix
@@ -172,7 +172,7 @@ def test_nothing_outlives_the_doctor(bare, tmp_path, moment, name, exit_status):
     write(bare.site, {file: code.format(str(marker))})
     scratch.mkdir()
     with subprocess.Popen(
-        [sys.executable, "-E", "-c", NEVER_BUSY, "--python", bare.folder, *KEEP],
+        [*NEVER_BUSY, "--python", bare.folder, *KEEP],
         env={**os.environ, "TMPDIR": str(scratch), "PYTHONTRACEMALLOC": "1"},
         stderr=subprocess.PIPE,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),

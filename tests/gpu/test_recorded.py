@@ -45,7 +45,9 @@ def test_pytorchs_backward_thread_is_not_taken_for_the_gil():
 
 def test_one_busy_process_is_named_and_accounts_for_every_stalled_pool():
     findings, _ = judged("h100-beside-another-job", "gpu", "threads", "speed")
-    assert set(findings) == {"gpu.shared", "threads.best-count"}
+    assert set(findings) == {"gpu.shared", "threads.best-count", "speed.unexplained"}
+    # With no trial it is only a note, so the gaps stay in sight, and point to it.
+    assert findings["speed.unexplained"].evidence[-1] == "The cause may be threads.best-count."
     assert "python (pid 1735)" in findings["threads.best-count"].summary
     assert findings["threads.best-count"].remedy.set == {"OMP_NUM_THREADS": "15"}
 

@@ -1,13 +1,18 @@
 import json
+import sys
+from types import SimpleNamespace
 
 import pytest
+from msgspec.structs import replace
 
 from helpers import AVX512, KEPT, library, measurement, report, run
 from mldoctor import Experiment, Finding, Remedy
 from mldoctor.comparing.compare import compare
 from mldoctor.engine.options import Options
 from mldoctor.model.findings import Trial
-from mldoctor.model.report import Report
+from mldoctor.model.report import CheckResult, Report
+from mldoctor.report.saved import from_data
+from mldoctor.report.verdict import verdict
 from mldoctor.testing import make_facts
 
 PRODUCT = "numpy.matmul-float32"
@@ -146,8 +151,32 @@ def test_a_comparison_is_a_report_that_show_reads(compared):
 @pytest.mark.usefixtures("quiet")
 def test_two_real_pythons_are_measured_in_alternation(real):
     sources = [str(real("newest")), str(real("reference"))]
-    result = compare(
-        sources, Options(only=("blas.unoptimised",), keep=KEPT), lambda each: each, lambda _: None
-    )
+    result = compare(sources, Options(only=("blas.unoptimised",), keep=KEPT), lambda step: None)
     assert ("blas.unoptimised", "reference") in [(each.id, each.side) for each in result.findings]
-    assert PRODUCT in [*result.comparison.alike, *(gap.benchmark for gap in result.comparison.gaps)]
+    slower = {gap.benchmark: gap.slower for gap in result.comparison.gaps}
+    assert slower[PRODUCT] == "reference"
+
+
+def test_what_a_side_did_not_examine_is_not_compared_and_is_no_all_clear(compared):
+    failed = (CheckResult("blas.unoptimised", "failed", "it crashed"),)
+    data = compared(node(), replace(node(), checks=failed, left_out=("JAX: it hung",)))
+    assert data["left_out"] == ["n1.json, 1 failed check: it crashed", "n1.json, JAX: it hung"]
+    assert verdict(from_data(data)).mark == "?"
+    assert verdict(from_data(compared(node(), node()))).mark == "✓"
+    assert verdict(from_data(compared(node(), node(), node()))).mark == "✓"
+
+
+def test_several_pythons_share_one_budget(monkeypatch):
+    now, budgets = [0.0], []
+
+    def examine(options, registry, progress):
+        budgets.append(options.budget_s)
+        now[0] += options.budget_s
+        return node()
+
+    monkeypatch.setattr("mldoctor.comparing.compare.examine", examine)
+    monkeypatch.setattr(
+        "mldoctor.comparing.compare.time", SimpleNamespace(monotonic=lambda: now[0])
+    )
+    compare([sys.executable] * 4, Options(budget_s=2), lambda step: None)
+    assert budgets == [0.5] * 4

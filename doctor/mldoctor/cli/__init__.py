@@ -1,65 +1,63 @@
-"""The `mldoctor` command. Each subcommand's module is imported only when it runs."""
+"""The `mldoctor` command. Each subcommand's module is imported only when it runs.
 
-import contextlib
+PYTHONPATH can hide any module from mldoctor, so the top of this file imports only modules that the
+interpreter has loaded already.
+"""
+
 import gc
-import importlib
 import os
 import sys
 import time
-from collections.abc import Sequence
 
-from ..errors import CannotExamine, CannotRun, UsageError
-from . import progress
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def main(argv: "Sequence[str] | None" = None) -> int:
     started = time.monotonic()
-    _keep_well()
-    try:
-        from .arguments import parse
+    _protect_own_process()
+    from .command import run
 
-        arguments = parse(sys.argv[1:] if argv is None else list(argv))
-        arguments.started = started
-        if arguments.command in ("diagnose", "fix", "compare", "tune"):
-            progress.show(arguments, "starting")
-        status: int = importlib.import_module(f".{arguments.command}", __name__).run(arguments)
-    except UsageError as error:
-        return _fail(str(error), 2)
-    except CannotExamine as error:
-        return _fail(str(error), 3)
-    except CannotRun as error:
-        return _fail(str(error), error.status)
-    except KeyboardInterrupt:
-        return _fail("interrupted", 130)
-    except Exception as error:
-        if os.environ.get("MLDOCTOR_DEBUG"):
-            raise
-        said = f"{type(error).__name__}: {error}"
-        return _fail(f"a fault in mldoctor itself ({said}); MLDOCTOR_DEBUG=1 shows where", 3)
+    status = run(sys.argv[1:] if argv is None else list(argv), started)
     gc.freeze()  # or the interpreter searches every object once more as it exits
     return status
 
 
-def _keep_well() -> None:
-    """The doctor shares the patient's environment, and must not share its faults."""
-    # -m or PYTHONPATH can put the working directory, and its json.py, ahead of the real one.
-    with contextlib.suppress(OSError):
-        working = os.path.realpath(os.getcwd())
-        sys.path.sort(key=lambda entry: os.path.realpath(entry) == working)
+def _protect_own_process() -> None:
+    """mldoctor shares the examined environment, and must not share its faults."""
+    # These come before the standard library, and can hold a typing.py or another Python's packages.
+    folders = [os.curdir, *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
+    standard = os.path.dirname(os.__file__)
+    users = {_resolved(folder) for folder in folders} - {_resolved(standard)}
+    sys.path.sort(key=lambda entry: _resolved(entry) in users)
     if sys.stdout is None:  # closed by the caller, which is no more a fault than a closed pipe
         sys.stdout = open(os.devnull, "w", encoding="utf-8")  # noqa: SIM115
     gc.set_threshold(100_000)  # imports make many objects and little garbage
     if "PYTHONTRACEMALLOC" in os.environ:
-        importlib.import_module("tracemalloc").stop()
+        import tracemalloc
+
+        tracemalloc.stop()
 
 
-def _fail(message: str, status: int) -> int:
-    complain(message)
-    return status
+def _resolved(folder: str) -> str:
+    try:
+        return os.path.realpath(folder)
+    except OSError:  # the working directory is gone
+        return folder
 
 
-def complain(message: str) -> None:
+def complain(message: str, command: "Sequence[str]" = (), redact: bool = True) -> None:
+    """Print one line on stderr. `command` is the user's, whose arguments it must not repeat."""
+    import contextlib
+
+    from ..redaction.redactor import Private, Redactor
+    from . import progress
+
     progress.clear()
+    if redact:
+        message = Redactor(Private.here()._replace(arguments=tuple(command[1:]))).own(message)
     line = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in message)
-    with contextlib.suppress(OSError):
-        print(f"mldoctor: {line}", file=sys.stderr, flush=True)
+    if sys.stderr is not None:  # print would write to stdout, which may be a job's
+        with contextlib.suppress(OSError):
+            print(f"mldoctor: {line}", file=sys.stderr, flush=True)

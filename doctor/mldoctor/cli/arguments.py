@@ -234,6 +234,7 @@ def parse(words: list[str]) -> argparse.Namespace:
 def _unknown(word: str, parser: Parser) -> str:
     if word in COMMANDS:
         return f"a command comes first: mldoctor {word} [options]"
+    word = word.partition("=")[0]  # the value may be a secret
     kind = "option" if word.startswith("-") else "command"
     choices = re.findall(r"--[a-z-]+", parser.format_help()) if kind == "option" else COMMANDS
     close = difflib.get_close_matches(word, choices, n=1)

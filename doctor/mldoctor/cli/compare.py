@@ -6,7 +6,6 @@ import os
 
 from ..comparing.compare import compare
 from ..errors import UsageError
-from ..report.redact import redacted
 from ..target.find import is_python
 from .output import check_outputs, deliver
 from .progress import progress
@@ -21,10 +20,8 @@ def run(arguments: argparse.Namespace) -> int:
     if len(sources) < 2:
         raise UsageError("compare needs at least two reports or Pythons")
     with progress(arguments) as show:
-        report = compare(
-            sources, options, redacted if arguments.redact else lambda each: each, show
-        )
-    return deliver(report, arguments)
+        report = compare(sources, options, show, redact=arguments.redact)
+    return deliver(report, arguments, redact=lambda already_redacted: already_redacted)
 
 
 def _expanded(source: str) -> list[str]:

@@ -11,6 +11,7 @@ import re
 import shutil
 import sys
 import textwrap
+from collections.abc import Callable
 from pathlib import Path
 
 from ..errors import UsageError
@@ -18,7 +19,12 @@ from ..model.report import Report
 from ..report import render
 from ..report.redact import redacted
 from ..report.words import MAX_WIDTH
+from . import complain
 
+PARTLY_REDACTED = (
+    "a report was saved with --no-redact, so names and secrets of its machine may remain. "
+    "Read the result before you publish it."
+)
 EXTENSIONS = {
     ".txt": "text",
     ".log": "text",
@@ -29,7 +35,7 @@ EXTENSIONS = {
     ".xml": "junit",
 }
 ASCII = str.maketrans(
-    {"×": "x", "–": "-", "·": "-", "✗": "X", "✓": "+", "…": "...", "µ": "u"}
+    {"×": "x", "–": "-", "·": "-", "✗": "X", "✓": "+", "…": "...", "µ": "u", "“": '"', "”": '"'}
     | dict(zip("▁▂▃▄▅▆▇█─", "..::==##_", strict=True))
 )
 # The innermost launcher's comes first.
@@ -106,7 +112,9 @@ def _filled_in(path: str) -> str:
     return filled
 
 
-def deliver(report: Report, arguments: argparse.Namespace) -> int:
+def deliver(
+    report: Report, arguments: argparse.Namespace, redact: Callable[[Report], Report] = redacted
+) -> int:
     """Print and save a report, and return the exit status. One failed write stops no other."""
     fail_on = arguments.fail_on or "error"
     status = int(bool(report.gating(fail_on)))
@@ -114,7 +122,10 @@ def deliver(report: Report, arguments: argparse.Namespace) -> int:
         status = 3
     if not (status or arguments.output) and arguments.quiet:
         return status
-    report = redacted(report) if arguments.redact else report
+    if arguments.redact:
+        report = redact(report)
+        if not report.redacted:
+            complain(PARTLY_REDACTED)
     rendered = functools.partial(render, report, verbose=arguments.verbose, fail_on=fail_on)
     problems = []
     for path in [*arguments.output, None]:

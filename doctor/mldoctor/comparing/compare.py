@@ -15,30 +15,49 @@ from ..errors import UsageError
 from ..model.findings import Finding
 from ..model.record import printable
 from ..model.report import Comparison, Report
+from ..redaction.redactor import Private, Redactor
 from ..registry import Registry
 from ..report.reader import load
-from ..report.redact import Redactor
+from ..report.redact import redacted, redacted_as_far_as_known
+from ..report.words import count
 from ..target.find import find_python, is_python
 from .causes import explain
 from .fleet import survey
 from .gaps import Differing, Side, between_runs, in_alternation, shared
 
-Clean = Callable[[Report], Report]
+LEAST_BUDGET_S = 0.001  # with which a Python is still started and described
 
 
-def compare(sources: Sequence[str], options: Options, clean: Clean, progress: Progress) -> Report:
-    """`clean` redacts each side before it is compared, so that the files' names stay as they are."""
-    start, left_out = time.monotonic(), []
+def compare(
+    sources: Sequence[str], options: Options, progress: Progress, *, redact: bool = True
+) -> Report:
+    """Each side is redacted before it is compared, so that the files' names stay as they are."""
+    start = time.monotonic()
     pythons = [source for source in sources if is_python(source)]
     names = _names(sources, pythons)
+    waiting = list(pythons)
+    redactions: list[bool] = []
+    unread: list[str] = []
+    left_out: list[str] = []
 
-    def read(source: str) -> Report:
+    def budget_of_next_python() -> float | None:
+        """Those that are left share what is left of --budget."""
+        if options.budget_s is None:
+            return None
+        left_s = options.budget_s - (time.monotonic() - (options.started or start))
+        return max(left_s / len(waiting), LEAST_BUDGET_S)
+
+    def accepted(name: str, report: Report, clean: Callable[[Report], Report]) -> Report:
+        report = clean(report) if redact else report
+        redactions.append(report.redacted)
+        left_out.extend(f"{name}, {each}" for each in _unexamined(report))
+        return report
+
+    def read(name: str, source: str) -> Report:
         if source in pythons:
-            return clean(
-                examine(
-                    replace(options, python=source, started=None), Registry.installed(), progress
-                )
-            )
+            own = replace(options, python=source, started=None, budget_s=budget_of_next_python())
+            waiting.pop()
+            return accepted(name, examine(own, Registry.installed(), progress), redacted)
         report = load(source)
         if report.comparison:
             raise UsageError(
@@ -48,47 +67,61 @@ def compare(sources: Sequence[str], options: Options, clean: Clean, progress: Pr
             raise UsageError(
                 f"{source}: it is the report of a job, and holds no benchmarks to compare"
             )
-        return clean(report)
+        return accepted(name, report, redacted_as_far_as_known)
 
     def readable() -> Iterator[tuple[str, Report]]:
         for name, source in zip(names, sources, strict=True):
             try:
-                yield name, read(source)
+                yield name, read(name, source)
             except UsageError as error:
-                left_out.append(f"{name}: {str(error).removeprefix(source + ': ')}")
+                why = str(error).removeprefix(f"{source}: ")
+                unread.append(f"{name}: {Redactor(Private.here()).own(why) if redact else why}")
 
     findings: Sequence[Finding]
     if len(sources) > 2:
         surveyed = survey(readable())
         if surveyed is None:
-            raise UsageError(f"fewer than two reports could be read; {left_out[0]}")
+            raise UsageError(f"fewer than two reports could be read; {unread[0]}")
         first, comparison, findings = surveyed
     else:
         if len(pythons) == 2:
             reports, differing = _side_by_side(sources, names, options, progress)
-            reports = list(map(clean, reports))
+            reports = [accepted(n, r, redacted) for n, r in zip(names, reports, strict=True)]
         else:  # a bad file is refused before any Python is examined
-            by_source = {
-                source: read(source) for source in sorted(set(sources), key=pythons.__contains__)
-            }
+            by_source: dict[str, Report] = {}
+            for name, source in sorted(
+                zip(names, sources, strict=True), key=lambda side: side[1] in pythons
+            ):
+                by_source[source] = by_source.get(source) or read(name, source)
             reports = [by_source[source] for source in sources]
             differing = between_runs(
                 *(Side(n, r.facts) for n, r in zip(names, reports, strict=True))
             )
         explained = explain(dict(zip(names, reports, strict=True)), differing)
         comparison = Comparison(tuple(names), explained.gaps, differing.alike, explained.set_aside)
-        first, findings, left_out = reports[0], explained.findings, list(differing.left_out)
+        first, findings = reports[0], explained.findings
+        # A trial's reason can quote a worker, and the trials between two Pythons are in no report.
+        clean = Redactor(Private.here()).own if redact and differing.paired else str
+        left_out += map(clean, differing.left_out)
     return Report(
         __version__,
         "compare",
         first.facts,
         (),
         tuple(findings),
-        left_out=tuple(left_out),
+        left_out=(*unread, *left_out),
         seconds=round(time.monotonic() - start, 2),
-        redacted=first.redacted,
+        redacted=all(redactions),
         comparison=comparison,
     )
+
+
+def _unexamined(report: Report) -> list[str]:
+    """What a side's own examination missed, which the comparison then misses too."""
+    failed = [check for check in report.checks if check.status == "failed"]
+    if not failed:
+        return list(report.left_out)
+    return [f"{count(len(failed), 'failed check')}: {failed[0].reason}", *report.left_out]
 
 
 def _side_by_side(
@@ -121,7 +154,7 @@ def _names(sources: Sequence[str], pythons: list[str]) -> list[str]:
         if source not in pythons:
             return "stdin" if source == "-" else os.path.basename(source)
         path = PurePath(find_python(source))
-        return Redactor.here().text(
+        return Redactor(Private.here()).name(
             (path.parent.parent if path.parent.name in ("bin", "Scripts") else path.parent).name
             or source
         )

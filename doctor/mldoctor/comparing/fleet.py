@@ -85,7 +85,15 @@ def survey(
         key=lambda each: (SEVERITIES.index(each.severity), -worst.get(each.side or "", 1))
     )
     names = tuple(name for nodes in groups.values() for name in nodes.names)
-    return norm, Comparison(names, tuple(gaps), groups=tuple(described)), findings
+    differ = {gap.benchmark for gap in gaps}
+    timed = [nodes.rates for nodes in groups.values()]
+    alike = tuple(
+        benchmark
+        for benchmark in usual.rates
+        if benchmark not in differ
+        and sum(len(each.get(benchmark, ())) for each in timed) == len(names)
+    )
+    return norm, Comparison(names, tuple(gaps), alike, groups=tuple(described)), findings
 
 
 def _stragglers(nodes: Nodes) -> Iterable[Finding]:

@@ -110,5 +110,6 @@ class Examination(contextlib.ExitStack):
             combined=inquiry.combined,
             left_out=(*gatherer.left_out, *inquiry.left_out),
             seconds=round(time.monotonic() - start, 2),
+            plugins=registry.plugins,
         )
         return report, bench

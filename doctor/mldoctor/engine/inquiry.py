@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
+from msgspec.structs import replace
+
 from ..measure.experiments import Bench
 from ..model.findings import Finding, Trial
 from ..model.job import JOB_CHECKS
@@ -11,7 +13,7 @@ from ..target.crew import OUT_OF_TIME
 from .combine import apart_from_others, combine
 from .judge import accounts_for, judge, ranked
 from .options import Progress
-from .prove import prove
+from .prove import kept_by, prove
 from .search import Search
 
 
@@ -81,19 +83,41 @@ class Inquiry:
         self._settle(template.id, "skipped" if search.gaps else "passed", "; ".join(search.gaps))
 
     def _fold(self, symptom: Finding) -> None:
-        """A symptom is reported only if nothing explains it and a second measurement agrees."""
+        """A symptom gives way only to a finding that tells it, or to a second measurement."""
         benchmark = symptom.symptom_of or ""
-        if any(accounts_for(each, benchmark) for each in self.findings + self._unreported):
+        causes = [each for each in self.findings if accounts_for(each, benchmark)]
+        unreported = [each for each in self._unreported if accounts_for(each, benchmark)]
+        if any(_tells(each, symptom) for each in causes):
             self._settle(symptom.id, "skipped", "another finding accounts for it")
             return
-        tried = self._tried(symptom)
-        if tried.severity == "note" and tried.trial and tried.trial.speedup:
-            self._settle(symptom.id, "passed")
+        on_purpose = [each for each in causes if kept_by(each, self._bench.facts.kept)]
+        on_purpose += [each for each in unreported if each.severity != "note"]
+        if on_purpose:
+            finding = _beside(replace(symptom, severity="note"), on_purpose[0])
+        elif causes and symptom.remedy is None:  # a trial would only measure what the note says
+            finding = _beside(symptom, causes[0])
         else:
-            self.findings.append(tried)
-            self._settle(symptom.id, "found")
+            finding = self._tried(symptom)
+            trial = finding.trial
+            if finding.severity == "note" and trial and trial.speedup and not trial.shows_loss:
+                self._settle(symptom.id, "passed")
+                return
+        self.findings.append(finding)
+        self._settle(symptom.id, "found")
 
     def _settle(self, check: str, status: Status, reason: str = "") -> None:
         if any(finding.id == check for finding in self.findings):
             status, reason = "found", ""
         self.results[check] = CheckResult(check, status, reason or None)
+
+
+def _beside(symptom: Finding, cause: Finding) -> Finding:
+    return replace(symptom, evidence=(*symptom.evidence, f"The cause may be {cause.id}."))
+
+
+def _tells(cause: Finding, symptom: Finding) -> bool:
+    """Whether the reader loses nothing without the symptom. A note never hides a warning."""
+    if cause.severity != "note":
+        return True
+    is_measured_gap = symptom.experiment is not None
+    return symptom.severity == "note" and (cause.symptom_of is not None or not is_measured_gap)

@@ -25,7 +25,7 @@ from ..model.record import Unknown, encodable, known_or, printable
 from ..model.target import Command, ProbeFailure, ProbeResult, Python
 from ..target.crew import OutOfTime
 from ..target.find import shell_commands
-from ..target.lab import ImportFailed, Lab
+from ..target.lab import ImportFailed, Lab, StillImporting
 from ..target.variables import PROTECTED, recorded
 from ..target.worker import Worker, WorkerError, WorkerTimeout
 from .culprits import in_the_way
@@ -212,6 +212,9 @@ def _awaited(future: Future[T]) -> T:
 def _failure(probe: Probe, error: WorkerError) -> ProbeFailure:
     title, said = probe.title or probe.name, printable(str(error))
     failure = ProbeFailure(title, "left-out", said, probe.module, probe.distributions)
+    if isinstance(error, StillImporting):
+        still = f"import {probe.module} was still running after {error.seconds:.1f} s"
+        return replace(failure, reason=f"{still}, when the budget ended")
     if isinstance(error, OutOfTime):
         return failure
     if isinstance(error, ImportFailed):

@@ -7,8 +7,10 @@ from collections.abc import Iterable
 import msgspec
 from msgspec.structs import replace
 
+from ..measure.stats import MIN_PAIRS
 from ..model.facts import Facts
 from ..model.findings import SEVERITIES, Finding, Severity, Trial
+from ..model.foreign import foreign_error
 from ..model.plugin import ANY_PROBE, Check, matches
 from ..model.record import Skip, encodable
 from ..model.report import CheckResult
@@ -43,7 +45,7 @@ def judge(check: Check, facts: Facts, registry: Registry) -> tuple[CheckResult, 
     except Skip as skip:
         findings, skipped = [], str(skip)
     except (Exception, SystemExit) as error:
-        return CheckResult(check.id, "failed", f"{type(error).__name__}: {error}"), []
+        return CheckResult(check.id, "failed", foreign_error(error)), []
     if findings:
         return CheckResult(check.id, "found"), findings
     if faults:
@@ -57,15 +59,19 @@ def with_trial(finding: Finding, trial: Trial) -> Finding:
 
 
 def _severity(finding: Finding, trial: Trial) -> Severity:
+    """The whole interval must cross the threshold, or the answer would change from run to run."""
     if finding.severity == "error" or finding.experiment is None:
         return finding.severity
     if trial.verdict in ("ruled_out", "unsafe"):
         return "note"
-    if trial.speedup is None or (trial.verdict == "inconclusive" and trial.pairs < 6):
+    too_few_pairs = trial.verdict == "inconclusive" and trial.pairs < MIN_PAIRS
+    if trial.low is None or trial.high is None or too_few_pairs:
         return finding.severity
-    if trial.speedup < finding.experiment.at_least:
+    if trial.high < finding.experiment.at_least:
         return "note"
-    return finding.experiment.if_confirmed if shows_gain(trial) else finding.severity
+    if shows_gain(trial) and trial.low >= finding.experiment.at_least:
+        return finding.experiment.if_confirmed
+    return finding.severity
 
 
 def shows_gain(trial: Trial) -> bool:

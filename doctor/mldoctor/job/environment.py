@@ -18,6 +18,7 @@ from ..model.machine import Limits
 from ..model.plugin import Probe
 from ..model.record import known_or, printable
 from ..model.target import ProbeFailure
+from ..report.redact import hide_values, without_values
 from ..target.crew import Crew
 from ..target.lab import Lab
 from ..target.variables import RECORDED, recorded
@@ -96,7 +97,16 @@ class Environment:
         options = replace(self._options, python=python)
         try:
             inspector = Inspector(Lab(crew, python), self._limits, options, lambda step: None)
-            return inspector.inspect(self._probes, wanted, follow_shims=False)
+            facts = inspector.inspect(self._probes, wanted, follow_shims=False)
+            return without_values(facts, _only_the_jobs(variables))
+        except CannotExamine as error:
+            raise CannotExamine(hide_values(str(error), _only_the_jobs(variables))) from None
         finally:
             crew.variables, crew.cpus, crew.deadline = os.environ, None, deadline
             crew.dismiss()
+
+
+def _only_the_jobs(variables: Mapping[str, str]) -> dict[str, str]:
+    """The variables that redaction cannot know later, since mldoctor does not have them."""
+    shown = recorded(variables)
+    return {n: v for n, v in variables.items() if os.environ.get(n) != v and n not in shown}

@@ -32,6 +32,7 @@ NOT_ABOUT_A_JOB = (
     "machine.memory-pressure",
     "gpu.shared",  # it would find the job itself
 )
+NOT_BENCHMARKED = "a job is watched, and not benchmarked"
 # These foresee what the job checks observe.
 FORESEEN = ("threads.", "machine.cpu-quota")
 
@@ -47,7 +48,8 @@ def examine_job(
         facts,
         job=job,
         machine=replace(facts.machine, load=_load(job), memory=memory),
-        untimed="a job is watched, and not benchmarked",
+        untimed=NOT_BENCHMARKED,
+        device_untimed=NOT_BENCHMARKED,
     )
     left_out = list(watcher.faults)
     if isinstance(job.activities, Unknown) and job.activities not in (NOT_GATHERED, NO_PYTHON):
@@ -63,10 +65,17 @@ def examine_job(
     inquiry.run([check for check in selected if not check.id.startswith(unrelated)])
     results = (each for each in inquiry.results.values() if not each.id.startswith(unrelated))
     unloaded = (each for each in registry.failures if chosen(each.id, options.only, options.skip))
-    findings = _in_order(inquiry.findings, registry.checks, job)
+    findings = in_order(inquiry.findings, registry.checks, job)
     checks = (*results, *unloaded)
     return Report(
-        __version__, "watch", facts, checks, findings, left_out=tuple(left_out), seconds=job.seconds
+        __version__,
+        "watch",
+        facts,
+        checks,
+        findings,
+        left_out=tuple(left_out),
+        seconds=job.seconds,
+        plugins=registry.plugins,
     )
 
 
@@ -78,7 +87,7 @@ def _load(job: Job) -> Load | Unknown:
     return Load(usage.other_cpus or 0, usage.steal_share, spoilers=("steal",) if stolen else ())
 
 
-def _in_order(findings: list[Finding], checks: dict[str, Check], job: Job) -> tuple[Finding, ...]:
+def in_order(findings: list[Finding], checks: dict[str, Check], job: Job) -> tuple[Finding, ...]:
     """What was observed comes before what the settings suggest, and overrules it."""
     observed = [each for each in findings if each.id.startswith(JOB_CHECKS)]
     observed.sort(key=lambda each: list(checks).index(each.id))

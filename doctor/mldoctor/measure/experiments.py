@@ -25,6 +25,8 @@ MAX_COPIES = 8
 COPY_BYTES = 600 << 20
 # How far real libraries fall on either side of the share of peak that is expected of them.
 ESTIMATE_LOW, ESTIMATE_HIGH = 0.75, 1.3
+# The ratio of two BLAS libraries moves this much from run to run, which one run cannot see.
+BETWEEN_RUNS = 1.15
 PEAK_ESTIMATE = "an estimate from this CPU's measured peak"
 NOMINAL_ESTIMATE = "an estimate from this CPU's vector width and clock"
 
@@ -154,6 +156,9 @@ class Bench:
             trial = self.compare(self.runner(benchmark, patient), twin, same_job=False)
         name = {"openblas": "OpenBLAS", "mkl": "MKL", "accelerate": "Accelerate"}[blas.vendor]
         named = f"{name} {blas.version or ''}".strip()
+        if trial.low and trial.high:
+            low, high = trial.low / BETWEEN_RUNS, trial.high * BETWEEN_RUNS
+            trial = replace(trial, low=round(low, 3), high=round(high, 3))
         return replace(trial, yardstick=f"the same product with {named}, in mldoctor's own NumPy")
 
     def _other_good_blas(self, own: ProbeResult, patient: ProbeResult) -> Blas:

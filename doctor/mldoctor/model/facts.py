@@ -5,6 +5,7 @@ import re
 import shlex
 from typing import Literal
 
+from .foreign import Own, Variables
 from .job import Job
 from .machine import Machine
 from .record import Record, Skip, Unknown
@@ -15,11 +16,11 @@ from .target import Live, ProbeFailure, ProbeResult, Python
 class Measurement(Record, frozen=True):
     """One benchmark's result. A higher rate is always better."""
 
-    id: str
-    title: str
+    id: Own
+    title: Own
     version: int
     size: int
-    unit: str
+    unit: Own
     rate: float
     low: float
     high: float
@@ -37,9 +38,9 @@ class Facts(Record, frozen=True):
     date: datetime.date
     machine: Machine
     python: Python
-    variables: dict[str, str] = {}  # those that matter, as the target sees them after start-up
-    shell_variables: dict[str, str] = {}  # the same, as mldoctor was given them
-    kept: tuple[str, ...] = ()
+    variables: Variables = {}  # those that matter, as the target sees them after start-up
+    shell_variables: Variables = {}  # the same, as mldoctor was given them
+    kept: tuple[Own, ...] = ()
     probes: dict[str, ProbeResult] = {}
     failures: dict[str, ProbeFailure] = {}
     benchmarks: tuple[Measurement, ...] = ()
@@ -48,8 +49,8 @@ class Facts(Record, frozen=True):
     live: Live | None = None
     job: Job | None = None
     thorough: bool = False  # --deep, or checks asked for by name: slow extras are wanted
-    untimed: str | None = None  # why no timing may be relied on
-    device_untimed: str | None = "no GPU was found"  # why nothing is measured on a GPU
+    untimed: Own | None = None  # why no timing may be relied on
+    device_untimed: Own | None = "the GPU was not examined"  # why nothing is measured on a GPU
 
     def probe(self, name: str) -> ProbeResult:
         """A probe's result. If there is none, the calling check is skipped with the reason."""

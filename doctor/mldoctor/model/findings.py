@@ -2,21 +2,23 @@
 
 from typing import Literal
 
+from .foreign import Own
 from .record import Record
 
 Severity = Literal["error", "warning", "note"]
 Verdict = Literal["confirmed", "ruled_out", "inconclusive", "unsafe", "untested"]
 
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
+CLEAR_LOSS = 1.2  # the cost that a warning stands for
 
 
 class Remedy(Record, frozen=True):
     """What to do. A trial applies `set`, `unset` and `cpus`; it never runs `commands`."""
 
-    text: str
+    text: Own
     set: dict[str, str] = {}
-    unset: tuple[str, ...] = ()
-    commands: tuple[str, ...] = ()
+    unset: tuple[Own, ...] = ()
+    commands: tuple[Own, ...] = ()
     cpus: tuple[int, ...] | None = None
 
     @property
@@ -32,47 +34,52 @@ class Remedy(Record, frozen=True):
 class Experiment(Record, frozen=True):
     """How a trial can put a finding to the test."""
 
-    benchmarks: tuple[str, ...]  # tried in order, until one confirms it
+    benchmarks: tuple[Own, ...]  # tried in order, until one confirms it
     if_confirmed: Severity = "warning"
     # apply: run with the remedy. yardstick: the remedy is an install, so compare with a good BLAS.
     # rewrite: the second benchmark is a better way to write the first.
     # search: look for variables that no check knows.
     method: Literal["apply", "yardstick", "rewrite", "search"] = "apply"
-    at_least: float = 1.15  # the gain below which it stays a note; this rounds to 1.2
+    at_least: float = 1.15  # what the gain's whole interval must pass; this rounds to 1.2
     copies: int = 1  # how many processes run the benchmark at once
 
 
 class Trial(Record, frozen=True):
     verdict: Verdict
-    benchmark: str
+    benchmark: Own
     speedup: float | None = None
     low: float | None = None
     high: float | None = None
-    workload: str = ""
-    unit: str = ""
+    workload: Own = ""
+    unit: Own = ""
     as_is: float | None = None
     with_remedy: float | None = None
     size: int | None = None
-    shape: str = ""
+    shape: Own = ""
     pairs: int = 0
     same_result: bool | None = None
-    yardstick: str | None = None  # what stood in for the remedy
-    reason: str | None = None  # why it is untested, inconclusive or unsafe
-    given: tuple[str, ...] = ()  # findings whose remedies both sides had
+    yardstick: Own | None = None  # what stood in for the remedy
+    reason: Own | None = None  # why it is untested, inconclusive or unsafe
+    given: tuple[Own, ...] = ()  # findings whose remedies both sides had
+
+    @property
+    def shows_loss(self) -> bool:
+        """Whether the benchmark is clearly slower than it could be."""
+        return self.verdict != "unsafe" and self.low is not None and self.low >= CLEAR_LOSS
 
 
 class Finding(Record, frozen=True):
     """`severity` is what the facts alone establish. A trial may raise or lower it."""
 
     severity: Severity
-    summary: str
-    evidence: tuple[str, ...] = ()
+    summary: Own
+    evidence: tuple[Own, ...] = ()
     remedy: Remedy | None = None
     experiment: Experiment | None = None
     # Benchmark ids or prefixes. A finding accounts for `explains` being slow, as it does for its
     # experiment's benchmarks. One with `symptom_of` is dropped when another accounts for that.
-    explains: tuple[str, ...] = ()
-    symptom_of: str | None = None
-    id: str = ""  # the check's, filled in for it
+    explains: tuple[Own, ...] = ()
+    symptom_of: Own | None = None
+    id: Own = ""  # the check's, filled in for it
     trial: Trial | None = None
     side: str | None = None  # in a comparison, whose finding it is

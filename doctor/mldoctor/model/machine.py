@@ -3,27 +3,28 @@
 import math
 from typing import Literal
 
+from .foreign import Own, Version
 from .gpu import Accelerators, Gpu
 from .record import NOT_GATHERED, Record, Unknown, known_or
 
 
 class System(Record, frozen=True):
-    name: str  # Linux, Darwin or Windows
-    release: str
-    architecture: str
-    distribution: str | None = None
+    name: Own  # Linux, Darwin or Windows
+    release: Version
+    architecture: Own
+    distribution: Own | None = None
 
 
 class Cpu(Record, frozen=True):
-    model: str | Unknown = NOT_GATHERED
-    vendor: str | Unknown = NOT_GATHERED  # intel, amd, apple, or as the CPU names itself
-    instructions: tuple[str, ...] | Unknown = NOT_GATHERED  # the vector ones, as Linux spells them
+    model: Own | Unknown = NOT_GATHERED
+    vendor: Own | Unknown = NOT_GATHERED  # intel, amd, apple, or as the CPU names itself
+    instructions: tuple[Own, ...] | Unknown = NOT_GATHERED  # the vector ones, as Linux spells them
     physical_cores: int | Unknown = NOT_GATHERED
     logical_cores: int | Unknown = NOT_GATHERED
     performance_cores: int | Unknown | None = NOT_GATHERED  # None: all cores are alike
     numa_nodes: int | Unknown = NOT_GATHERED
     clock_mhz: float | Unknown = NOT_GATHERED
-    unread_instructions: tuple[str, ...] = ()  # which it may have, and the system does not show
+    unread_instructions: tuple[Own, ...] = ()  # which it may have, and the system does not show
 
     @property
     def vector_bits(self) -> int | Unknown:
@@ -68,7 +69,7 @@ class Memory(Record, frozen=True):
     available_bytes: int | Unknown = NOT_GATHERED  # with the limit counted
     limit_bytes: int | Unknown | None = NOT_GATHERED
     shared_bytes: int | Unknown = NOT_GATHERED  # the size of /dev/shm
-    huge_pages: str | Unknown = NOT_GATHERED  # always, madvise or never
+    huge_pages: Own | Unknown = NOT_GATHERED  # always, madvise or never
 
 
 class Process(Record, frozen=True):
@@ -90,10 +91,10 @@ class Load(Record, frozen=True, tag=True):
 
 
 class Power(Record, frozen=True):
-    governor: str | Unknown = NOT_GATHERED
-    driver: str | Unknown = NOT_GATHERED
+    governor: Own | Unknown = NOT_GATHERED
+    driver: Own | Unknown = NOT_GATHERED
     clock_cap_share: float | Unknown = NOT_GATHERED  # the allowed top clock over the hardware's
-    saving_mode: str | Unknown | None = NOT_GATHERED  # the name of the one that is on
+    saving_mode: Own | Unknown | None = NOT_GATHERED  # the name of the one that is on
     on_battery: bool | Unknown = NOT_GATHERED
     thermal_throttle_share: float | Unknown = NOT_GATHERED  # of the examination's time
 
@@ -110,7 +111,7 @@ class ReadTest(Record, frozen=True, tag=True):
 class Volume(Record, frozen=True):
     role: Literal["environment", "data"]
     path: str
-    filesystem: str | Unknown = NOT_GATHERED
+    filesystem: Own | Unknown = NOT_GATHERED
     kind: Literal["local", "network", "windows-drive", "spinning"] | Unknown = NOT_GATHERED
     read: ReadTest | Unknown = NOT_GATHERED
 

@@ -4,12 +4,18 @@ import os
 import re
 import textwrap
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any, TypeVar, get_origin
+
+import msgspec
+from msgspec.structs import replace
 
 from .facts import Facts
 from .findings import Finding
 from .record import Record
 
 Judge = Callable[[Facts], Iterable[Finding] | None]
+R = TypeVar("R", bound=Record)
 
 ANY_PROBE = "*"
 
@@ -56,6 +62,40 @@ class Probe(Record, frozen=True):
 
     def benchmark_id(self, benchmark: Benchmark) -> str:
         return f"{self.name}.{benchmark.function.replace('_', '-')}"
+
+
+def validated(probe: Probe) -> Probe:
+    """A plugin's probe, with tuples in place of lists. Raises an error that names a wrong field."""
+    benchmarks = tuple(_with_declared_types(each, Benchmark) for each in probe.benchmarks)
+    for each in benchmarks:
+        if not (each.sizes and each.per > 0):
+            raise ValueError(f"the benchmark {each.function} needs a size, and a `per` above 0")
+        each.shape.format(each.sizes[0])
+        if each.memory_bytes is not None:
+            int(each.memory_bytes(each.sizes[0]))
+    return replace(_with_declared_types(probe, Probe), benchmarks=benchmarks)
+
+
+def _with_declared_types(record: R, kind: type[R]) -> R:
+    if not isinstance(record, kind):
+        raise TypeError(f"expected a {kind.__name__}, not {type(record).__name__}")
+    changes: dict[str, Any] = {}
+    for field in msgspec.structs.fields(kind):
+        value = getattr(record, field.name)
+        try:
+            if field.name == "path":
+                changes["path"] = value if value is None and not field.required else Path(value)
+            elif field.name not in ("benchmarks", "memory_bytes"):
+                changes[field.name] = _converted(value, field.type)
+        except (TypeError, msgspec.ValidationError) as error:
+            raise TypeError(f"{kind.__name__}'s {field.name} is wrong: {error}") from None
+    return replace(record, **changes)
+
+
+def _converted(value: Any, declared: Any) -> Any:
+    if get_origin(declared) is tuple:  # ("NAME") is an easy slip for ("NAME",)
+        value = (value,) if isinstance(value, str) else tuple(value)
+    return msgspec.convert(value, declared, strict=False)
 
 
 class Check(Record, frozen=True):

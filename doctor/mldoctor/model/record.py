@@ -4,6 +4,8 @@ from typing import Any, NoReturn, TypeVar
 
 import msgspec
 
+from .foreign import Own
+
 T = TypeVar("T")
 
 
@@ -14,7 +16,7 @@ class Record(msgspec.Struct, frozen=True):
 class Unknown(Record, frozen=True, tag_field="type", tag="unknown"):
     """A fact that could not be learnt, and why."""
 
-    reason: str
+    reason: Own
 
     def __bool__(self) -> NoReturn:
         raise TypeError(f"an unknown fact is neither true nor false ({self.reason})")

@@ -5,6 +5,7 @@ from typing import Literal
 
 from .facts import Facts
 from .findings import SEVERITIES, Finding, Trial
+from .foreign import Own
 from .job import Tuning
 from .record import Record
 
@@ -16,17 +17,17 @@ Status = Literal["passed", "found", "skipped", "failed"]
 
 
 class CheckResult(Record, frozen=True):
-    id: str
+    id: Own
     status: Status
-    reason: str | None = None
+    reason: Own | None = None
 
 
 class Gap(Record, frozen=True):
     """A benchmark on which two sides differ beyond noise, and how much of that is explained."""
 
-    benchmark: str
-    title: str
-    unit: str
+    benchmark: Own
+    title: Own
+    unit: Own
     slower: str
     faster: str
     slow_rate: float
@@ -42,41 +43,41 @@ class Gap(Record, frozen=True):
 
 class Group(Record, frozen=True):
     names: tuple[str, ...]
-    description: str
+    description: Own
 
 
 class Comparison(Record, frozen=True):
     names: tuple[str, ...]
     gaps: tuple[Gap, ...] = ()
-    alike: tuple[str, ...] = ()
-    set_aside: tuple[str, ...] = ()
+    alike: tuple[Own, ...] = ()
+    set_aside: tuple[Own, ...] = ()
     groups: tuple[Group, ...] = ()  # of three or more; the first is the usual node
 
 
 class Report(Record, frozen=True):
     """What mldoctor found. docs/reports.md describes the fields."""
 
-    mldoctor_version: str
-    mode: str  # quick, default, deep, preflight, compare, watch or tune
+    mldoctor_version: Own
+    mode: Own  # quick, default, deep, preflight, compare, watch or tune
     facts: Facts  # in a comparison, the first side's
     checks: tuple[CheckResult, ...]
     findings: tuple[Finding, ...]  # the most important first
     combined: Trial | None = None  # several remedies at once
-    left_out: tuple[str, ...] = ()
+    left_out: tuple[Own, ...] = ()
     seconds: float = 0.0
     redacted: bool = False
     comparison: Comparison | None = None
     tuning: Tuning | None = None
+    plugins: tuple[Own, ...] = ()  # the ids of the checks that are not built in
 
     def failing(self, fail_on: str = "error") -> list[Finding]:
         """The findings at or above a severity."""
-        counted = SEVERITIES[: SEVERITIES.index(fail_on) + 1] if fail_on in SEVERITIES else ()
-        return [finding for finding in self.findings if finding.severity in counted]
+        return [each for each in self.findings if each.severity in _at_or_above(fail_on)]
 
     def gating(self, fail_on: str = "error") -> list[Finding]:
         """The findings that give exit status 1. A requirement that is not met always does."""
-        failing = self.failing(fail_on)
-        return [each for each in self.findings if each in failing or each.id.startswith("require.")]
+        counted = _at_or_above(fail_on)
+        return [f for f in self.findings if f.severity in counted or f.id.startswith("require.")]
 
     def render(self, format: str = "text") -> str:
         """The report as text, json, markdown, html or junit."""
@@ -87,3 +88,7 @@ class Report(Record, frozen=True):
 
     def _repr_html_(self) -> str:
         return self.render("notebook")
+
+
+def _at_or_above(severity: str) -> tuple[str, ...]:
+    return SEVERITIES[: SEVERITIES.index(severity) + 1] if severity in SEVERITIES else ()

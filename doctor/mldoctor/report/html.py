@@ -9,6 +9,7 @@ from . import summary, words
 from .job import timeline
 from .saved import to_block
 from .sections import charts, entry, sections
+from .verdict import verdict
 
 
 def render(report: Report, *, page: bool = True) -> str:
@@ -23,7 +24,7 @@ def render(report: Report, *, page: bool = True) -> str:
     return environment.from_string(Path(__file__).with_name("page.html").read_text("utf-8")).render(
         page=page,
         report=report,
-        verdict=summary.verdict(report),
+        verdict=verdict(report),
         subject=summary.subject(report),
         tally=summary.tally(report),
         entries=[entry(finding, report.facts) for finding in report.findings],

@@ -1,25 +1,27 @@
 """The report as JUnit XML: a test case for each check, which CI systems show as they show tests."""
 
+from collections.abc import Iterable
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from ..model.findings import Finding
 from ..model.report import Report
 from .sections import entry
 from .words import inert
 
 
 def render(report: Report, fail_on: str) -> str:
-    failing = report.gating(fail_on)
+    failing, findings = _by_id(report.gating(fail_on)), _by_id(report.findings)
     suite = Element("testsuite", name="mldoctor", time=f"{report.seconds:.2f}")
     results = {check.id: check for check in report.checks}
-    for name in dict.fromkeys([*results, *(finding.id for finding in report.findings)]):
+    for name in dict.fromkeys([*results, *findings]):
         case = SubElement(suite, "testcase", classname="mldoctor", name=inert(name))
-        found = [finding for finding in report.findings if finding.id == name]
+        found = findings.get(name, [])
         entries = (entry(finding, report.facts) for finding in found)
         text = "\n".join(
             inert(line) for e in entries for line in (e.title, *e.lines, e.fix or "", *e.commands)
         )
         result = results.get(name)
-        if failed := [finding for finding in found if finding in failing]:
+        if failed := failing.get(name):
             SubElement(
                 case, "failure", message=inert(failed[0].summary), type=failed[0].severity
             ).text = text
@@ -38,3 +40,10 @@ def render(report: Report, fail_on: str) -> str:
     root.append(suite)
     indent(root)
     return str(tostring(root, encoding="us-ascii", xml_declaration=True), "ascii") + "\n"
+
+
+def _by_id(findings: Iterable[Finding]) -> dict[str, list[Finding]]:
+    grouped: dict[str, list[Finding]] = {}
+    for finding in findings:
+        grouped.setdefault(finding.id, []).append(finding)
+    return grouped

@@ -5,38 +5,55 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
+from ..model.record import Record
 from ..model.report import Report
 from . import summary, words
 from .job import timeline
 from .saved import to_block
 from .sections import Bar, Entry, Section, entry, sections, trial_bars
+from .verdict import verdict
 
 MAX_CHARACTERS = 60_000  # GitHub takes 65,536, and the person needs room for words of their own
 TOO_LONG = "to fit a ticket"
 MARKS = {"error": "Error", "warning": "Warning", "note": "Note"}
 
 
+class Layout(Record, frozen=True, kw_only=True):
+    """How much of a report is shown."""
+
+    hidden: tuple[str, ...] = ()  # sections, by title
+    findings: int
+    data: Report | None  # what the block at the end carries
+
+
 def render(report: Report) -> str:
-    """To fit, it first stops showing inventories, and then stops carrying the list of packages."""
-    python = report.facts.python
-    frameworks = tuple(package for package in python.packages if package.requires)
-    lighter = replace(
-        report,
-        facts=replace(report.facts, python=replace(python, packages=frameworks)),
-        left_out=(
-            *report.left_out,
-            f"the list of {len(python.packages)} packages: dropped {TOO_LONG}",
-        ),
-    )
-    for shown, hidden in (
-        (report, ()),
-        (report, ("Packages",)),
-        (lighter, ("Packages", "Checks", "Facts")),
-    ):
-        text = "\n\n".join(_parts(shown, hidden)) + "\n"
+    for layout in _layouts(report):
+        text = "\n\n".join(_parts(report, layout)) + "\n"
         if len(text) <= MAX_CHARACTERS:
             break
     return text
+
+
+def _layouts(report: Report) -> Iterator[Layout]:
+    """From the whole report to ever less of it."""
+    python, count = report.facts.python, len(report.findings)
+    yield Layout(findings=count, data=report)
+    yield Layout(hidden=("Packages",), findings=count, data=report)
+    frameworks = tuple(package for package in python.packages if package.requires)
+    dropped = f"the list of {len(python.packages)} packages: dropped {TOO_LONG}"
+    lighter = replace(
+        report,
+        facts=replace(report.facts, python=replace(python, packages=frameworks)),
+        left_out=(*report.left_out, dropped),
+    )
+    inventories = ("Packages", "Checks", "Facts")
+    yield Layout(hidden=inventories, findings=count, data=report)
+    yield Layout(hidden=inventories, findings=count, data=lighter)
+    every_section = tuple(section.title for section in sections(report))
+    for data in (report, lighter, None):
+        for hidden, shown in ((inventories, 50), (inventories, 10), (every_section, 1)):
+            yield Layout(hidden=hidden, findings=shown, data=data)
+    yield Layout(hidden=every_section, findings=0, data=None)
 
 
 def escape(text: str) -> str:
@@ -50,10 +67,11 @@ def escape(text: str) -> str:
     return re.sub(r"^(\d+)([.)])", r"\1\\\2", re.sub(r"[@#](?=\w)|^#", "\\g<0>\u200b", text))
 
 
-def _parts(report: Report, hidden: tuple[str, ...]) -> Iterator[str]:
-    yield f"### mldoctor report: {escape(summary.verdict(report))}"
+def _parts(report: Report, layout: Layout) -> Iterator[str]:
+    answer = verdict(report)
+    yield f"### mldoctor report: {escape(answer.text)}"
     yield escape(summary.subject(report))
-    entries = [entry(finding, report.facts) for finding in report.findings]
+    entries = [entry(finding, report.facts) for finding in report.findings[: layout.findings]]
     yield from (part for each in entries if each.severity != "note" for part in _finding(each))
     if report.combined and (together := trial_bars(report.combined)):
         yield from (escape(f"The fixes together, on {report.combined.workload}:"), _bars(together))
@@ -64,20 +82,27 @@ def _parts(report: Report, hidden: tuple[str, ...]) -> Iterator[str]:
         yield from _folded(
             words.count(len(notes), "note"), (p for each in notes for p in _finding(each))
         )
-    for section in sections(report):
-        if section.title in hidden:
+    if more := len(report.findings) - len(entries):
+        yield f"{words.count(more, 'more finding')}: not shown, {TOO_LONG}."
+    for section in sections(layout.data or report):
+        if section.title in layout.hidden:
             yield f"{section.title}: not shown, {TOO_LONG}."
         elif section.detail:
             yield from _folded(section.title, [_table(section)])
         else:
             yield from (f"**{section.title}**", _table(section))
-    yield from _folded(
-        "Data, for <code>mldoctor show</code> and <code>compare</code>",
-        [f"```\n{to_block(report)}\n```"],
-    )
+    if layout.data:
+        yield from _folded(
+            "Data, for <code>mldoctor show</code> and <code>compare</code>",
+            [f"```\n{to_block(layout.data)}\n```"],
+        )
+    else:
+        yield f"The data is left out, {TOO_LONG}. Attach the report as a JSON file."
     yield escape(
         f"{summary.tally(report)} · mldoctor {report.mldoctor_version} · {report.facts.date}"
     )
+    if answer.next_step:
+        yield escape(answer.next_step)
 
 
 def _finding(finding: Entry) -> Iterator[str]:

@@ -1,199 +1,108 @@
-"""Takes what identifies a person or a machine out of every string in a report."""
+"""Redacts a report, each field by the kind of text that it is declared to hold."""
 
-import contextlib
 import functools
-import getpass
-import ipaddress
-import os
 import re
-import socket
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from pathlib import Path
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from msgspec.structs import replace
 
-from ..model.report import Report
-from ..target.variables import SECRET
-from .saved import from_data, to_data
+from ..model.facts import Facts
+from ..model.findings import Finding
+from ..model.foreign import MARKED, Kind
+from ..model.report import CheckResult, Report
+from ..redaction import values
+from ..redaction.redactor import Private, Redactor
+from ..target.variables import may_be_shown
+from .fields import texts_of, with_changed_text
 
-Rule = tuple[str, str | Callable[[re.Match[str]], str]]
-
-# Accounts and hosts that identify no one. They go only where they are plainly a name.
-GENERIC = {"root", "test", "user", "admin", "ubuntu", "debian", "runner", "guest", "localhost"}
-PUBLIC_SITES = re.compile(
-    r"(?i)([\w-]+\.)*(github\.com|(python|pytorch|numpy|scipy|tensorflow|scikit-learn)\.org|nvidia\.com)"
-)
-VERSION_KEYS = re.compile(r"(?i)version|driver|release|runtime|build|requires")
-PRIVATE_KEYS = re.compile(
-    r"(?i)(.*[_-])?(token|secret|password|passwd|credentials?|(api|access|private)[_-]?key|serial(_number)?"
-    r"|uuid|cmdline|argv|command_line|host_?name|user_?name)"
-)
-PATTERNS: tuple[Rule, ...] = (
-    (
-        r"\b(hf_|gh[pousr]_|github_pat_|glpat-|sk-|xox[a-z]-|pypi-|AKIA|ASIA|AIza)[\w-]{16,}",
-        "<token>",
-    ),
-    (r"\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*", "<token>"),
-    (r"(?i)\b(bearer\s+|authorization:\s*\w+\s+)[\w.~+/=-]{8,}", r"\1<token>"),
-    (
-        r"""(?i)((?:token|secret|passw(?:or)?d|(?:api|access)[_-]?key)["']?\s?[=:]\s?["']?)[^\s"'&,]+""",
-        r"\1<secret>",
-    ),
-    (r"\b(GPU|MIG)-[0-9a-f]{4,}[0-9a-f-]*", r"\1-<id>"),
-    (r"(?i)(?<![\w:])([0-9a-f]{2}:){5}[0-9a-f]{2}(?![\w:])", "<address>"),
-    (r"(?<![\w.+>-])[\w.+-]{1,64}@[A-Za-z][\w-]*(\.[\w-]+)*\.[A-Za-z]{2,}\b", "<address>"),
-    (r"(?<![\w\\:])\\\\[\w.$-]+(?=\\)", r"\\\\<host>"),
-    (
-        r"""(?i)(?<=:)([/\\]+Users[/\\]+)[^/\\'"<>:]{1,40}(?=[/\\])""",
-        r"\1<user>",
-    ),  # it may hold spaces
-    (r"""(?i)([/\\](?:home|Users)[/\\]+)[^/\\\s'"<>:]+""", r"\1<user>"),
-)
+FOUR_NUMBERS = re.compile(r"(?<![\d.])\d+(?:\.\d+){3}")
+HOME = re.compile(r"(?i)[/\\](?:home|Users)[/\\]+([^/\\:]+)")
 
 
 def redacted(report: Report) -> Report:
+    """A report that this process made, ready to publish."""
+    return replace(_redacted(report, Private.here()), redacted=True)
+
+
+def redacted_as_far_as_known(report: Report) -> Report:
+    """A saved report. One saved with --no-redact may be another person's, from another machine.
+
+    Its host and its secrets are not known here, so it never counts as redacted.
+    """
     if report.redacted:
         return report
-    data = to_data(report)
-    redactor = Redactor.here(
-        versions=_versions(data), words=(p.name for p in report.facts.python.packages)
+    here = Private.here()
+    owners = {name for text, _, _ in texts_of(report.facts) for name in HOME.findall(text)}
+    return _redacted(report, here._replace(users=here.users | owners))
+
+
+def without_values(facts: Facts, variables: Mapping[str, str]) -> Facts:
+    """The facts, with no message that repeats the value of one of these variables."""
+
+    def change(text: str, kind: Kind, key: str) -> str:
+        if kind is Kind.MESSAGE:
+            return values.replaced(text, replacements)
+        return _in_marked_text(text, replacements) if kind is Kind.OWN else text
+
+    replacements = values.values_of(variables) | values.secrets_of(variables)
+    return with_changed_text(facts, change)
+
+
+def hide_values(sentence: str, variables: Mapping[str, str]) -> str:
+    """The same for one sentence."""
+    return _in_marked_text(sentence, values.values_of(variables) | values.secrets_of(variables))
+
+
+def _in_marked_text(sentence: str, replacements: Mapping[str, str]) -> str:
+    return MARKED.sub(lambda marked: values.replaced(marked.group(), replacements), sentence)
+
+
+def _redacted(report: Report, private: Private) -> Report:
+    texts = set(texts_of(report))
+    versions = (text for text, kind, _ in texts if kind is Kind.VERSION)
+    shown = (text for text, kind, key in texts if kind is Kind.SETTING and may_be_shown(key, text))
+    python = report.facts.python
+    redactor = Redactor(
+        private,
+        versions=(found for text in versions for found in FOUR_NUMBERS.findall(text)),
+        words=("python", *(each.name for each in python.packages), *python.modules, *shown),
     )
-    return replace(from_data(redactor.walk(data)), redacted=True)
 
+    @functools.cache
+    def foreign(text: str, kind: Kind, key: str) -> str:
+        if kind is Kind.SETTING and not may_be_shown(key, text):
+            return "<value>"
+        by_kind = {Kind.MESSAGE: redactor.message, Kind.VERSION: redactor.version}
+        return by_kind.get(kind, redactor.name)(text)
 
-class Redactor:
-    def __init__(
-        self,
-        users: Iterable[str],
-        hosts: Iterable[str],
-        homes: Iterable[str],
-        secrets: Iterable[str],
-        versions: Iterable[str] = (),
-        words: Iterable[str] = (),
-    ) -> None:
-        """`versions` look like addresses and are not. `words` are not names, whatever they match."""
-        self._versions = set(versions)
-        self._words = {word.lower() for word in words}
-        longest = functools.partial(sorted, key=len, reverse=True)
-        rules: list[Rule] = [(re.escape(secret), "<secret>") for secret in longest(secrets)]
-        rules.append((r"""\b([A-Za-z][\w+.-]{0,20}://)([^\s'"<>]*)""", _url))
-        rules += [(rf"(?<![\w.-]){re.escape(home)}(?![\w-]|\.\w)", "~") for home in longest(homes)]
-        rules += PATTERNS
-        self._rules = [(re.compile(pattern), change) for pattern, change in rules]
-        self._names = [(name, "<host>") for name in longest(hosts)] + [
-            (n, "<user>") for n in longest(users)
-        ]
-        self._seen: dict[tuple[str, bool], str] = {}
+    # Checks put facts into their sentences. There each fact gets the form that it has in its field.
+    facts = {text: foreign(text, kind, key) for text, kind, key in texts if kind is not Kind.OWN}
+    with_redacted_facts = _substituting({old: new for old, new in facts.items() if old != new})
 
-    @classmethod
-    def here(cls, versions: Iterable[str] = (), words: Iterable[str] = ()) -> "Redactor":
-        variables, host = os.environ, socket.gethostname()
-        users = {variables.get(name, "") for name in ("USER", "LOGNAME", "USERNAME", "SUDO_USER")}
-        with contextlib.suppress(OSError, KeyError, ImportError):
-            users.add(getpass.getuser())
-        hosts = {
-            host,
-            host.partition(".")[0],
-            variables.get("HOSTNAME", ""),
-            variables.get("COMPUTERNAME", ""),
-        }
-        home = os.path.expanduser("~").rstrip("/\\")
-        homes = [
-            each for each in {home, os.path.realpath(home)} if len(home) > 3 and os.path.isabs(each)
-        ]
-        secrets = [
-            value
-            for name, value in variables.items()
-            if SECRET.search(name.upper())
-            and len(value) >= 6
-            and not (value.isalpha() and _is_ours(value))
-        ]
-        return cls(users - {""}, hosts - {""}, homes, secrets, versions, words)
+    @functools.cache
+    def change(text: str, kind: Kind, key: str) -> str:
+        if kind is Kind.OWN:
+            return redactor.own(with_redacted_facts(text))
+        return foreign(text, kind, key)
 
-    def walk(self, value: Any, key: str = "", free: bool = False) -> Any:
-        """`free` is true inside a probe's answer, whose keys a plugin chose."""
-        if free and PRIVATE_KEYS.fullmatch(key) and not isinstance(value, bool | None):
-            return "<secret>"
-        if isinstance(value, dict):
-            free = free or key == "values"
-            return {
-                self.text(k) if free else k: self.walk(item, k, free) for k, item in value.items()
-            }
-        if isinstance(value, list | tuple):
-            return [self.walk(item, key, free) for item in value]
-        return self.text(value, bool(VERSION_KEYS.search(key))) if isinstance(value, str) else value
+    def from_plugin(text: str, kind: Kind, key: str) -> str:
+        text = change(text, kind, key)
+        return redactor.message(text) if key in ("summary", "evidence", "text", "reason") else text
 
-    def text(self, text: str, is_version: bool = False) -> str:
-        if (text, is_version) not in self._seen:
-            changed = text
-            for pattern, change in self._rules:
-                changed = pattern.sub(change, changed)
-            for name, mark in self._names:
-                if name.lower() in changed.lower():
-                    changed = re.sub(self._where(name), mark, changed)
-            self._seen[text, is_version] = (
-                changed if is_version else self._without_addresses(changed)
-            )
-        return self._seen[text, is_version]
-
-    def _where(self, name: str) -> str:
-        """A distinctive name goes everywhere. One that is also a word goes where it is used as a name."""
-        word = re.escape(name)
-        as_name = rf"(?<![\w<]){word}(?=@)|(?:(?<=[@~])|(?<=user[ =])|(?<=host[ =])){word}(?![\w-])"
-        if name.lower() in GENERIC or not re.search("[A-Za-z]", name):
-            return as_name
-        if len(name) <= 3 or name.lower() in self._words or _is_ours(name):
-            return rf"{as_name}|(?<=[/\\])(?<!-packages.){word}(?![\w.-])"
-        return rf"(?i)(?<![a-z0-9<]){word}(?![a-z>])"
-
-    def _without_addresses(self, text: str) -> str:
-        def change(match: re.Match[str]) -> str:
-            found, before = match.group(), text[max(match.start() - 9, 0) : match.start()]
-            try:
-                ipaddress.ip_address(found)
-            except ValueError:
-                return found
-            is_version = found in self._versions or re.search(
-                r"(?i)([<>=~!]=|[<>]|version |\.so\.)$", before
-            )
-            return found if is_version or not re.search(r"\d", found) else "<address>"
-
-        four, six = (
-            r"(?<![\w.])\d{1,3}(\.\d{1,3}){3}(?!\w|\.\d)",
-            r"(?i)(?<![\w:])[0-9a-f:]{2,39}:[0-9a-f]{1,4}(?![\w:])",
+    def each_of(records: tuple[Finding, ...] | tuple[CheckResult, ...]) -> Any:
+        plugins = set(report.plugins)
+        return tuple(
+            with_changed_text(r, from_plugin if r.id in plugins else change) for r in records
         )
-        text = re.sub(four, change, text)
-        return re.sub(six, change, text) if ":" in text else text
+
+    rest = with_changed_text(replace(report, findings=(), checks=()), change)
+    return replace(rest, findings=each_of(report.findings), checks=each_of(report.checks))
 
 
-def _url(match: re.Match[str]) -> str:
-    scheme, rest = match.groups()
-    _, at, rest = rest.rpartition("@")  # a password may hold any character
-    host, slash, path = rest.partition("?")[0].partition("/")
-    kept = PUBLIC_SITES.fullmatch(host) or not host
-    return scheme + "<secret>@" * bool(at) + (host if kept else "<host>") + slash + path
-
-
-def _versions(value: Any, key: str = "") -> Iterator[str]:
-    if isinstance(value, Mapping):
-        for name, item in value.items():
-            yield from _versions(item, name)
-    elif isinstance(value, list | tuple):
-        for item in value:
-            yield from _versions(item, key)
-    elif isinstance(value, str) and VERSION_KEYS.search(key):
-        yield from re.findall(r"\d+(?:\.\d+){3}", value)
-
-
-@functools.cache
-def _is_ours(word: str) -> bool:
-    """Whether mldoctor's own messages could hold this word, as they do `max` and `torch`."""
-    import mldoctor_checks
-
-    folders = (Path(__file__).parent.parent, Path(mldoctor_checks.__file__).parent)
-    pattern = re.compile(rf"(?<![a-z]){re.escape(word.lower())}(?![a-z])")
-    sources = (
-        path for folder in folders for kind in ("*.py", "*.toml") for path in folder.rglob(kind)
-    )
-    return any(pattern.search(path.read_text("utf-8").lower()) for path in sources)
+def _substituting(replacements: dict[str, str]) -> Callable[[str], str]:
+    if not replacements:
+        return lambda text: text
+    choices = "|".join(map(re.escape, sorted(replacements, key=len, reverse=True)))
+    pattern = re.compile(rf"(?<![\w<])(?:{choices})(?![\w>]|\.\w)")
+    return functools.partial(pattern.sub, lambda match: replacements[match.group()])

@@ -3,10 +3,9 @@
 import re
 
 from ..model.facts import Facts
-from ..model.findings import Finding
-from ..model.job import JOB_CHECKS, TUNE_GAIN, Job
+from ..model.job import Job
 from ..model.record import Unknown, known_or
-from ..model.report import DESELECTED, IGNORED, Report
+from ..model.report import IGNORED, Report
 from .words import count, inert, some
 
 
@@ -37,49 +36,6 @@ def _job(job: Job) -> str:
     status = job.exit_status or 0
     ending = f", ended by signal {-status}" if status < 0 else f", exit status {status}"
     return job.program + ending * bool(status)
-
-
-def verdict(report: Report) -> str:
-    severities = [finding.severity for finding in report.findings]
-    found = [
-        count(severities.count(each), each) for each in ("error", "warning") if each in severities
-    ]
-    return all_clear(report) or " and ".join(found)
-
-
-def all_clear(report: Report) -> str | None:
-    """What to say when there is no warning. It claims no more than was examined."""
-    if report.tuning and not any(f.id == TUNE_GAIN for f in report.failing("warning")):
-        if why := report.tuning.unfinished:
-            return f"Could not tell whether anything helps: {why}."
-        if not report.tuning.attempts:
-            return "Nothing helped: it has no thread pool or suspect setting to try."
-        return "Nothing that was tried helped."
-    if report.failing("warning"):
-        return None
-    gaps = any(check.status == "failed" or check.reason == DESELECTED for check in report.checks)
-    within = " in what was examined." if gaps or report.left_out else "."
-    if report.comparison:
-        if report.comparison.gaps:
-            return "Could not tell what causes the gaps below."
-        if not (report.comparison.alike or report.comparison.groups):
-            return "Could not tell which is faster: the two have no timings in common."
-        return "No difference that matters" + within
-    if job := report.facts.job:
-        if isinstance(job.steady, Unknown):
-            return f"Could not tell what limits the job: {job.steady.reason}."
-        if observed := job_verdict(report):
-            return f"{observed.summary} {observed.remedy.text if observed.remedy else ''}".strip()
-        return "No limit found" + within
-    if report.facts.untimed:
-        return f"The facts show no fault{within} Speed is unknown: {report.facts.untimed}."
-    return "No slowdown found" + within
-
-
-def job_verdict(report: Report) -> Finding | None:
-    """The note that stands as the verdict on a job with no warning."""
-    first = next(iter(report.findings), None)
-    return first if first and first.severity == "note" and first.id.startswith(JOB_CHECKS) else None
 
 
 def tally(report: Report) -> str:

@@ -13,6 +13,7 @@ from ..model.report import Report
 from . import summary, words
 from .job import timeline
 from .sections import Bar, Entry, Section, entry, sections, trial_bars
+from .verdict import TICK, verdict
 
 BAR_CELLS = 18
 MARKS = {"error": ("✗", "bold red"), "warning": ("!", "bold yellow"), "note": ("·", "")}
@@ -46,15 +47,11 @@ def render(report: Report, verbose: bool = False, on_screen: bool = False) -> st
 def _parts(report: Report, verbose: bool, width: int) -> Iterator[RenderableType]:
     yield Unbroken.assemble(("mldoctor", "bold"), " · " + words.inert(summary.subject(report)))
     yield ""
-    if clear := summary.all_clear(report):
-        yield from (
-            _marked(
-                *(("?", "") if clear.startswith("Could not") else ("✓", "green")),
-                plain(clear, "bold"),
-            ),
-            "",
-        )
-    said = summary.job_verdict(report)
+    answer = verdict(report)
+    if answer.mark:
+        style = "green" if answer.mark == TICK else ""
+        yield from (_marked(answer.mark, style, plain(answer.text, "bold")), "")
+    said = answer.finding
     for finding in report.findings:
         if finding is not said and (verbose or finding.severity != "note"):
             yield from _finding(entry(finding, report.facts))
@@ -75,6 +72,8 @@ def _parts(report: Report, verbose: bool, width: int) -> Iterator[RenderableType
         yield from _section(section)
     hint = "" if verbose else " (-v says why)" * any(c.status == "skipped" for c in report.checks)
     yield plain(f"{summary.tally(report)}{hint} · {report.seconds:.1f} s", "dim")
+    if answer.next_step:
+        yield plain(answer.next_step)
 
 
 def _finding(finding: Entry) -> Iterator[RenderableType]:

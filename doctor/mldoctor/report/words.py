@@ -8,8 +8,8 @@ from ..model.facts import Measurement
 from ..model.findings import Finding, Trial
 
 MAX_WIDTH = 110  # columns, however wide the terminal is
-# Control characters, and those that reorder text.
-UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+# Control characters, those that reorder text, and those that XML forbids.
+UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 def inert(text: str) -> str:

@@ -34,14 +34,36 @@ def find_python(given: str | None) -> str:
     if path and not os.path.dirname(path) and (found := shutil.which(path)):
         return os.path.abspath(found)
     if os.path.isdir(path):
-        raise UsageError(f"--python {given}: this folder holds no Python environment")
-    if os.path.islink(path) and not os.path.exists(path):
-        raise UsageError(f"--python {given}: it links to {os.readlink(path)}, which is gone")
+        raise UsageError(f"--python {given}: {_why_no_python_in(path)}")
     if not os.path.exists(path):
-        raise UsageError(f"--python {given}: no such file, folder or command")
+        raise UsageError(f"--python {given}: {_why_missing(path)}")
     if not os.access(path, os.X_OK):
         raise UsageError(f"--python {given}: this file cannot be run")
     return os.path.abspath(path)
+
+
+def _is_forbidden(path: str) -> bool:
+    try:
+        os.stat(path)
+    except (OSError, ValueError) as error:
+        return isinstance(error, PermissionError)
+    return False
+
+
+def _why_missing(path: str) -> str:
+    forbidden = "is in a folder that you are not permitted to open"
+    if os.path.islink(path):
+        state = forbidden if _is_forbidden(path) else "is gone"
+        return f"it links to {os.path.realpath(path)}, which {state}"
+    return f"it {forbidden}" if _is_forbidden(path) else "no such file, folder or command"
+
+
+def _why_no_python_in(folder: str) -> str:
+    for name in IN_ENVIRONMENT:
+        path = os.path.join(folder, *name.split("/"))
+        if os.path.islink(path) or _is_forbidden(path):
+            return f"its {name} cannot be run: {_why_missing(path)}"
+    return "this folder holds no Python environment"
 
 
 def python_in(folder: str) -> str | None:

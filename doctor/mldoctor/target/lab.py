@@ -9,10 +9,11 @@ import msgspec
 
 from ..machine.memory import available_bytes
 from ..model.findings import Remedy
+from ..model.foreign import foreign
 from ..model.plugin import Probe
 from ..model.record import Record, encodable
 from ..model.target import ProbeResult
-from .crew import Crew, OutOfTime
+from .crew import OUT_OF_TIME, Crew, OutOfTime
 from .variables import recorded
 from .worker import Worker, WorkerError, WorkerTimeout
 
@@ -22,6 +23,14 @@ TYPED_ANSWERS = ("blas", "pool", "gpu")
 
 class ImportFailed(WorkerError):
     pass
+
+
+class StillImporting(OutOfTime):
+    """The budget ended while a framework was being imported."""
+
+    def __init__(self, seconds: float) -> None:
+        super().__init__(OUT_OF_TIME)
+        self.seconds = seconds
 
 
 class Patient(Record, frozen=True):
@@ -70,12 +79,14 @@ class Lab:
     def _import(self, worker: Worker, probe: Probe) -> dict[str, Any]:
         if probe.module is None:
             return {"variables": {}}
+        allowed_s = self.crew.remaining_s
         try:
             return dict(self.crew.ask(worker, "import", probe.timeout_s, module=probe.module))
-        except OutOfTime:
-            raise
-        except WorkerTimeout as error:  # a slow disk and a hang look alike
-            raise WorkerTimeout(f"importing {probe.module} gave {error}") from None
+        except OutOfTime as error:
+            raise (StillImporting(allowed_s) if allowed_s > 0 else error) from None
+        except WorkerTimeout:  # a slow disk and a hang look alike
+            still = f"import {probe.module} was still running after {probe.timeout_s:g} s"
+            raise WorkerTimeout(still) from None
         except WorkerError as error:
             raise ImportFailed(str(error)) from None
 
@@ -102,4 +113,4 @@ def _result(
     try:
         return msgspec.convert(encodable(fields), ProbeResult)
     except msgspec.ValidationError as error:
-        raise WorkerError(f"the probe's answer is malformed: {error}") from None
+        raise WorkerError(f"the probe's answer is malformed: {foreign(error)}") from None

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 
 from ..model.record import printable
+from ..redaction.values import SECRET_VARIABLE
 
 # The values of these enter the report. No other variable's does, unless a probe asks for it.
 RECORDED = re.compile(
@@ -33,8 +34,24 @@ MARKERS = (
     "DASK_PARENT",
 )
 MARKERS_SET = "set"
-SECRET = re.compile(
-    r"TOKEN(?!IZER)|SECRET|PASSW|CREDENTIAL|(_|API)KEY(_ID)?\b|AUTH(?!OR)|_PAT\b|_PASS\b"
+# A redacted report shows the value of a recorded variable only if it is a number or a switch, or
+# if the variable is one of these, whose values are words.
+TAKES_WORDS = re.compile(
+    r"""
+    G?OMP_(CPU_AFFINITY|PROC_BIND|PLACES|WAIT_POLICY|SCHEDULE) | KMP_(AFFINITY|HW_SUBSET|LIBRARY)
+    | MKL_(CBWR|ENABLE_INSTRUCTIONS|(THREADING|INTERFACE)_LAYER|DOMAIN_NUM_THREADS)
+    | OPENBLAS_CORETYPE | BLIS_ARCH_TYPE | FLEXIBLAS | NPY_(DIS|EN)ABLE_CPU_FEATURES
+    | ATEN_CPU_CAPABILITY | (ONEDNN|DNNL)_(MAX_CPU_ISA|DEFAULT_FPMATH_MODE) | OPENCV_CPU_DISABLE
+    | NUMBA_(CPU_NAME|THREADING_LAYER) | GLIBC_TUNABLES | LD_PRELOAD | PYTHONMALLOC
+    | COVERAGE_(PROCESS_START|CORE) | PROTOCOL_BUFFERS_PYTHON_IMPLEMENTATION | KERAS_BACKEND
+    | (XLA|TF_XLA|THEANO|PYTENSOR)_FLAGS | JAX_PLATFORM(S|_NAME) | XLA_PYTHON_CLIENT_ALLOCATOR
+    | PYTORCH_(CUDA_|HIP_)?ALLOC_CONF | (CUDA|NVIDIA|HIP|ROCR)_VISIBLE_DEVICES | NCCL_P2P_LEVEL
+    | SLURM_STEP_TASKS_PER_NODE
+    """,
+    re.VERBOSE,
+)
+NUMBER_OR_SWITCH = re.compile(
+    r"(?i)[\d\s,.+-]{0,12}[a-z]{0,2}|true|false|yes|off|infinite|max|<\w+>"
 )
 
 # What a process needs to start, what assigns devices, and what a scheduler or launcher handed out.
@@ -58,6 +75,13 @@ def recorded(variables: Mapping[str, str], prefixes: tuple[str, ...] = ()) -> di
     chosen = {
         name: printable(value)
         for name, value in sorted(variables.items())
-        if (RECORDED.fullmatch(name) or name.startswith(prefixes)) and not SECRET.search(name)
+        if (RECORDED.fullmatch(name) or name.startswith(prefixes))
+        and not SECRET_VARIABLE.search(name)
     }
     return chosen | {name: MARKERS_SET for name in MARKERS if name in variables}
+
+
+def may_be_shown(name: str, value: str) -> bool:
+    """Whether a redacted report may show a recorded value. A plugin's variables are its own choice."""
+    is_built_in = RECORDED.fullmatch(name)
+    return bool(not is_built_in or TAKES_WORDS.fullmatch(name) or NUMBER_OR_SWITCH.fullmatch(value))

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import queue
+import re
 import signal
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from typing import Any
 
 import psutil
 
+from ..model.foreign import foreign, shortened
 from . import apart
 
 WORKER_FILES = Path(__file__).parent.parent / "worker"
@@ -80,7 +82,7 @@ class Worker:
         except ValueError:
             raise WorkerError("its answer was garbled or too long") from None
         if "error" in reply:
-            raise WorkerError(reply["error"])
+            raise WorkerError(foreign(reply["error"]))
         return reply["value"]
 
     def close(self) -> None:
@@ -121,9 +123,12 @@ class Worker:
         how = f"it exited with status {status}"
         if status < 0:
             how = f"it was killed by signal {-status} ({signal.strsignal(-status)})"
-        lines = [line.strip() for line in self._output.decode(errors="replace").splitlines()]
+        output = self._output.decode(errors="replace")
+        if len(self._output) == KEPT_OUTPUT_BYTES:  # its first word was cut, and may be a secret
+            output = re.sub(r"^\S*", "", output)
+        lines = [line.strip() for line in output.splitlines()]
         telling = [line for line in lines if "error" in line.lower()] or list(filter(None, lines))
-        return f"{how}: {telling[-1][:300]}" if telling else how
+        return f"{how}: {foreign(shortened(telling[-1]))}" if telling else how
 
     def _set_running(self, running: bool) -> None:
         with contextlib.suppress(OSError, psutil.Error):

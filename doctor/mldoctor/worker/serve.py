@@ -15,6 +15,7 @@ from . import native, timing, traces
 
 # Start-up code can print before the channel is ours, so replies carry a mark.
 MARK = "\x1emldoctor "
+MAX_ERROR = 300  # characters
 HERE = os.path.dirname(os.path.abspath(__file__))
 
 _plugins: Dict[str, ModuleType] = {}
@@ -103,11 +104,17 @@ def describe(error: BaseException) -> str:
             break
         seen.add(id(earlier))
         first = earlier
-    last, root = (" ".join(f"{type(e).__name__}: {e}".split())[:300] for e in (error, first))
+    last, root = (_brief(f"{type(each).__name__}: {each}") for each in (error, first))
     frames = [f for f in traceback.extract_tb(error.__traceback__) if "importlib" not in f.filename]
     outside = frames and not frames[-1].filename.startswith(HERE)
     place = f" ({frames[-1].filename}, line {frames[-1].lineno})" if outside else ""
     return last + place + ("" if first is error else f", after {root}")
+
+
+def _brief(text: str) -> str:
+    """Cuts between words, since redaction would not know half of a secret."""
+    text = " ".join(text.split())
+    return text if len(text) <= MAX_ERROR else text[:MAX_ERROR].rpartition(" ")[0] + " ..."
 
 
 def reply(channel: IO[str], message: Dict[str, Any]) -> None:

@@ -1,0 +1,64 @@
+"""Runs one command line, and turns a failure into an error line and an exit status."""
+
+import argparse
+import errno
+import importlib
+import os
+import sys
+
+from ..errors import CannotExamine, CannotRun, UsageError
+from ..model.foreign import foreign_error
+from . import complain, progress
+from .arguments import parse
+
+SHOW_PROGRESS = ("diagnose", "fix", "compare", "tune")
+THREAD_STACK_BYTES = 1 << 20
+M_ARENA_MAX = -8  # from glibc's malloc.h
+
+
+def run(words: list[str], started: float) -> int:
+    arguments = argparse.Namespace()
+    try:
+        arguments = parse(words)
+        arguments.started = started
+        _fit_address_space_limit()
+        if arguments.command in SHOW_PROGRESS:
+            progress.show(arguments, "starting")
+        return int(importlib.import_module(f".{arguments.command}", __package__).run(arguments))
+    except UsageError as error:
+        message, status = str(error), 2
+    except CannotExamine as error:
+        message, status = str(error), 3
+    except CannotRun as error:
+        message, status = str(error), error.status
+    except KeyboardInterrupt:
+        message, status = "interrupted", 130
+    except Exception as error:
+        if os.environ.get("MLDOCTOR_DEBUG"):
+            raise
+        message, status = _unexpected(error), 3
+    complain(message, getattr(arguments, "words", ()), getattr(arguments, "redact", True))
+    return status
+
+
+def _fit_address_space_limit() -> None:
+    """Under `ulimit -v`, keep each thread from reserving 72 MB. No child inherits these settings."""
+    if sys.platform == "linux":
+        import resource
+
+        if resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY:
+            import ctypes
+            import threading
+
+            threading.stack_size(THREAD_STACK_BYTES)
+            if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):  # musl has no arenas
+                mallopt(M_ARENA_MAX, 1)
+
+
+def _unexpected(error: Exception) -> str:
+    said = foreign_error(error)
+    no_thread = isinstance(error, RuntimeError) and "new thread" in str(error)  # it has no errno
+    refused = isinstance(error, OSError) and error.errno in (errno.ENOMEM, errno.EAGAIN)
+    if isinstance(error, MemoryError) or no_thread or refused:
+        return f"there is too little memory, or no process is free ({said}); see `ulimit -v -u`"
+    return f"a fault in mldoctor itself ({said}); MLDOCTOR_DEBUG=1 shows where"

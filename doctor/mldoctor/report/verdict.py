@@ -1,0 +1,127 @@
+"""A report's answer in one line, and the one rule for when it gets a tick."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from ..model.findings import Finding
+from ..model.job import JOB_CHECKS, Job, Tuning
+from ..model.record import Record, Unknown
+from ..model.report import DESELECTED, IGNORED, Comparison, Report
+from .words import count, times
+
+Mark = Literal["✓", "?", "·"]
+
+TICK: Mark = "✓"
+NEXT_STEP = (
+    "This covers the environment, not your code. For a slow job, run: mldoctor watch -- COMMAND"
+)
+
+
+class Verdict(Record, frozen=True, kw_only=True):
+    text: str
+    mark: Mark | None = None  # None if the text only counts the warnings and errors
+    finding: Finding | None = None  # the note that the text repeats
+    next_step: str | None = None
+
+
+def verdict(report: Report) -> Verdict:
+    severities = [finding.severity for finding in report.findings]
+    faults = [count(severities.count(s), s) for s in ("error", "warning") if s in severities]
+    if report.tuning and not any(f.trial for f in report.failing("warning")):
+        return _of_tuning(report.tuning)
+    if faults:
+        return Verdict(text=" and ".join(faults))
+    if report.facts.job:  # a tick is for an environment, and a job's own code can always be slow
+        return _of_job(report, report.facts.job)
+    if report.comparison:
+        return _of_comparison(report, report.comparison)
+    return _of_environment(report)
+
+
+def doubts(report: Report) -> Iterator[str]:
+    """Why a report with no warning is still no all-clear. A tick needs this to be empty."""
+    for finding in report.findings:
+        if slow := _measured_slow(finding):
+            yield slow
+    if failed := sum(check.status == "failed" for check in report.checks):
+        yield f"{count(failed, 'check')} could not run"
+    if report.left_out:
+        yield f"not everything was examined ({report.left_out[0]})"
+    if report.comparison:
+        return
+    if report.facts.untimed and report.mode not in ("quick", "preflight"):
+        yield f"speed was not measured: {report.facts.untimed}"
+    reasons = [check.reason or "" for check in report.checks]
+    if aside := sum(each == DESELECTED or each.startswith(IGNORED) for each in reasons):
+        yield f"you left out {count(aside, 'check')}"
+    if not any(check.status == "passed" for check in report.checks):
+        yield "no check applied here"
+    if suspects := [finding.id for finding in report.findings if _may_be_a_fault(finding)]:
+        yield f"no trial has ruled out {suspects[0]}, which a note below describes"
+
+
+def _measured_slow(finding: Finding) -> str | None:
+    trial = finding.trial
+    if trial and trial.speedup and trial.shows_loss:
+        return f"{trial.workload} ran {times(trial.speedup)}× slower than it could (see the notes)"
+    if finding.symptom_of and not finding.remedy:
+        return "a benchmark ran far slower than this CPU should manage (see the notes)"
+    return None
+
+
+def _may_be_a_fault(finding: Finding) -> bool:
+    """Whether a note could have become a warning, if a trial had given a clear answer."""
+    experiment, trial = finding.experiment, finding.trial
+    if experiment is None or experiment.if_confirmed == "note" or trial is None:
+        return False
+    if trial.verdict in ("ruled_out", "unsafe"):
+        return False
+    return trial.high is None or trial.high >= experiment.at_least
+
+
+def _unless_in_doubt(report: Report, found: str, all_clear: str) -> tuple[Mark, str]:
+    doubt = next(doubts(report), None)
+    return ("?", f"{found}, but {doubt}.") if doubt else (TICK, all_clear)
+
+
+def _of_environment(report: Report) -> Verdict:
+    all_clear = "No slowdown found in this environment."
+    if report.facts.untimed:
+        all_clear = "No fault found in this environment's settings. Speed was not measured."
+    mark, text = _unless_in_doubt(report, "No fault was found", all_clear)
+    return Verdict(mark=mark, text=text, next_step=NEXT_STEP)
+
+
+def _of_comparison(report: Report, comparison: Comparison) -> Verdict:
+    if comparison.gaps:
+        return Verdict(mark="?", text="Could not tell what causes the gaps below.")
+    if not comparison.alike:
+        return Verdict(
+            mark="?", text="Could not tell which is faster: no timings could be compared."
+        )
+    found = "No difference was found in the benchmarks"
+    if any(finding.side for finding in report.findings):
+        return Verdict(mark="?", text="No cause was found for the differences in the notes.")
+    mark, text = _unless_in_doubt(report, found, f"{found}.")
+    return Verdict(mark=mark, text=text)
+
+
+def _of_job(report: Report, job: Job) -> Verdict:
+    if isinstance(job.steady, Unknown):
+        return Verdict(mark="?", text=f"Could not tell what limits the job: {job.steady.reason}.")
+    first = next(iter(report.findings), None)
+    if first is None or not first.id.startswith(JOB_CHECKS):
+        return Verdict(mark="?", text="Could not tell what limits the job.")
+    if first.remedy is None:
+        return Verdict(mark="?", text=first.summary, finding=first)
+    return Verdict(mark="·", text=f"{first.summary} {first.remedy.text}", finding=first)
+
+
+def _of_tuning(tuning: Tuning) -> Verdict:
+    if tuning.unfinished:
+        return Verdict(
+            mark="?", text=f"Could not tell whether anything helps: {tuning.unfinished}."
+        )
+    if not tuning.attempts:
+        return Verdict(mark="·", text="The job has no thread pool or suspect setting to try.")
+    return Verdict(mark="·", text="No setting that was tried made the job faster.")
