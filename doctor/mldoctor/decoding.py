@@ -1,18 +1,15 @@
 """Files as people save them."""
 
-import codecs
+import math
 import os
 import sys
 from typing import BinaryIO
 
 from .errors import UsageError
 
-MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+# Latin-1 reads any bytes, so there is always a match. UTF-16 without its mark is left out, because
+# short files in the other encodings are too often taken for it.
+ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 
 
 def read_text(path: str | os.PathLike[str], most_bytes: int) -> str:
@@ -37,12 +34,19 @@ def read_text(path: str | os.PathLike[str], most_bytes: int) -> str:
 
 
 def decode(data: bytes) -> str:
-    encoding = next((name for mark, name in MARKS if data.startswith(mark)), "utf-8")
-    head = data[:400]
-    if encoding == "utf-8" and head.count(0) * 3 > len(head):  # UTF-16 without its mark
-        encoding = "utf-16-le" if head[1::2].count(0) > head[::2].count(0) else "utf-16-be"
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError:
-        text = data.decode("cp1252" if encoding == "utf-8" else encoding, "replace")
-    return text.lstrip("\ufeff").rstrip("\x1a\x00").replace("\r\n", "\n").replace("\r", "\n")
+    """The text, with \\n for every line ending, and without a mark, NULs or DOS's end of file."""
+    from charset_normalizer import from_bytes
+
+    # Code and data do not look like prose, so only one character is judged and nothing is refused
+    # for its looks. The whole file must still be valid in the encoding that is chosen.
+    match = from_bytes(
+        data,
+        cp_isolation=ENCODINGS,
+        steps=1,
+        chunk_size=1,
+        threshold=math.inf,
+        preemptive_behaviour=False,
+    ).best()
+    # UTF-16 without its mark has a NUL beside each Latin-1 character.
+    text = str(match).replace("\0", "").lstrip("\ufeff").rstrip("\x1a")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
