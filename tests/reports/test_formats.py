@@ -1,4 +1,5 @@
 import base64
+import itertools
 import json
 import re
 import string
@@ -125,6 +126,48 @@ def test_each_format_reads_back_to_the_same_report(text):
 )
 def test_reports_as_people_bring_them(form, mangle):
     assert reader.parse(decode(mangle(SAMPLE.render(form)))) == SAMPLE
+
+
+LOG_PREFIXES = {
+    "GitHub Actions": "2026-03-01T23:59:{second:02}.{line:07}Z ",
+    "gh run view": "test (3.10)\tRun mldoctor\t2026-03-01T23:59:{second:02}.{line:07}Z ",
+    "GitLab": "2026-03-01T23:59:{second:02}.{line:06}Z 01O \x1b[0K",
+    "Jenkins pipeline": "[2026-03-01T23:59:{second:02}.{line:03}Z] ",
+    "Jenkins": "23:59:{second:02}  ",
+    "kubectl": "[pod/train-7d9f/main] 2026-03-01T23:59:{second:02}.{line}+01:00 ",
+    "docker compose": "\x1b[36mtrain-1  | \x1b[0m",
+    "docker build": "#12 {line}.{second} ",
+    "logging": "2026-03-01 23:59:{second:02},{line:03} INFO ",
+    "torchrun": "[rank0]:",
+    "quoted": "> 23:59:{second:02} ",
+}
+
+
+def logged(text, prefix):
+    lines = enumerate(f"$ mldoctor\n{text}Job succeeded".splitlines())
+    return [prefix.format(line=number, second=number % 60) + line for number, line in lines]
+
+
+@pytest.mark.parametrize("form", DATA_FORMATS)
+@pytest.mark.parametrize("log", LOG_PREFIXES)
+def test_a_report_is_read_from_a_log(form, log):
+    lines = logged(SAMPLE.render(form), LOG_PREFIXES[log])
+    assert reader.parse("\n".join(lines)) == SAMPLE
+    with pytest.raises(UsageError, match="cut off"):
+        reader.parse("\n".join(lines[:-12]))
+
+
+@pytest.mark.parametrize("form", DATA_FORMATS)
+def test_a_log_with_several_writers(form):
+    def interleaved(other):
+        pairs = itertools.zip_longest(
+            logged(SAMPLE.render(form), "app-1 | "), logged(other, "app-2 | "), fillvalue=""
+        )
+        return "\n".join(itertools.chain.from_iterable(pairs))
+
+    assert reader.parse(interleaved("ready\n" * 900)) == SAMPLE
+    with pytest.raises(UsageError, match="2 reports"):
+        reader.parse(interleaved(saying("x").render(form)))
 
 
 def block(data):

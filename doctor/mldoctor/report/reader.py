@@ -14,6 +14,7 @@ import msgspec
 
 from ..decoding import read_text
 from ..errors import UsageError
+from ..model.foreign import foreign
 from ..model.record import encodable
 from ..model.report import SCHEMA_VERSION, Report
 from .saved import BEGIN, END, from_data
@@ -22,6 +23,14 @@ MAX_BYTES = 16 << 20
 MAX_DEPTH = 64
 MAX_CANDIDATES = 50
 QUOTING = re.compile(r"(?m)^[ \t\xa0>]+")
+COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+MAX_LOG_PREFIX = 300
+MAX_LOG_SOURCES = 10
+# Each starts a line of a report, so what stands before it is the log's.
+LINE_START = re.compile(f'{END}|"schema_version":')
+# The parts of a log's prefix that change from line to line: dates and times, and their padding.
+TIME = r"(?:\d+(?:[-:./,T]\d+)+|\d{9,})"
+TIME_OR_SPACE = re.compile(rf"({TIME}|[ \t]+)")
 CUT_OFF = "the report in it is cut off or damaged; copy it again, whole"
 
 
@@ -38,11 +47,35 @@ def parse(text: str) -> Report:
         raise UsageError("it is empty")
     found = _json_reports(text) if text.lstrip().startswith("{") else []
     found = found or _blocks(text) or _json_reports(QUOTING.sub("", text))
+    found = found or _logged_reports(text)
     if not found:
         _refuse(text)
     if any(data != found[0] for data in found):  # a reply may quote the same one again
         raise UsageError(f"it holds {len(found)} reports; save each in a file of its own")
     return _validated(found[0])
+
+
+def _logged_reports(text: str) -> list[Any]:
+    """The reports in a log that starts each line with a time, or with its writer's name."""
+    text, found = COLOUR.sub("", text), []
+    for prefix in _log_prefixes(text):
+        lines = "\n".join(re.findall(f"(?m)^{prefix}(.*)", text))  # one writer's, without others'
+        found += _blocks(lines) or _json_reports(lines)
+    return found
+
+
+def _log_prefixes(text: str) -> list[str]:
+    """A pattern for each prefix that stands before a report's lines."""
+    patterns = []
+    for match in itertools.islice(LINE_START.finditer(text), MAX_CANDIDATES):
+        before = text[max(0, match.start() - MAX_LOG_PREFIX) : match.start()]
+        _, newline, prefix = before.rpartition("\n")
+        if newline:
+            parts = TIME_OR_SPACE.split(prefix.strip())
+            parts[::2] = map(re.escape, parts[::2])
+            parts[1::2] = (r"[ \t]+" if part.isspace() else TIME for part in parts[1::2])
+            patterns.append(r"[ \t]*" + "".join(parts))
+    return list(dict.fromkeys(patterns))[:MAX_LOG_SOURCES]
 
 
 def _blocks(text: str) -> list[Any]:
@@ -125,4 +158,4 @@ def _validated(data: dict[str, Any]) -> Report:
     try:
         return from_data(data)
     except msgspec.ValidationError as error:
-        raise UsageError(f"it is not a valid report: {str(error)[:200]}") from None
+        raise UsageError(f"it is not a valid report: {foreign(str(error)[:200])}") from None
