@@ -3,18 +3,20 @@
 import difflib
 import os
 import re
-import sys
 from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
 
 from . import catalog
-from .decoding import read_text
+from .decoding import parse_toml, read_text
 from .errors import UsageError
+from .model.foreign import foreign
 
 MAX_BYTES = 1 << 20
+MAX_ID_PARTS = 20
 KEYS = ("require", "fail-on", "keep", "ignore")
+PYPROJECT_TABLES = ("build-system", "dependency-groups", "project", "tool")
 
 
 class Config(msgspec.Struct, frozen=True, rename="kebab"):
@@ -55,21 +57,22 @@ def _candidates() -> list[Path]:
 
 
 def _table(path: Path) -> Any:
-    text, shared = read_text(path, MAX_BYTES), path.name == "pyproject.toml"
-    if shared and "mldoctor" not in text:  # a fault in someone else's part is not ours to report
+    """mldoctor's settings in a file, or None for a project's file that has none."""
+    text, is_pyproject = read_text(path, MAX_BYTES), path.name.lower() == "pyproject.toml"
+    if is_pyproject and "mldoctor" not in text:  # a fault in another tool's part is not ours
         return None
-    if sys.version_info >= (3, 11):
-        import tomllib
-    else:
-        import tomli as tomllib
-    try:
-        data = tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise UsageError(f"it is not valid TOML: {error}") from None
+    data = parse_toml(text)
     tool = data.get("tool")
-    if isinstance(tool, dict) and "mldoctor" in tool and (shared or len(data) == 1):
-        return tool["mldoctor"]
-    return None if shared else data
+    table = tool.get("mldoctor") if isinstance(tool, dict) else None
+    if is_pyproject:
+        return table
+    if table is not None:
+        if outside := [key for key in KEYS if key in data]:
+            raise UsageError(f"{outside[0]} is outside the [tool.mldoctor] table; move it there")
+        return table
+    # A mldoctor.toml is never passed over, since a file further up would then apply.
+    has_only_project_tables = bool(data) and all(key in PYPROJECT_TABLES for key in data)
+    return None if has_only_project_tables and path.name != "mldoctor.toml" else data
 
 
 def _validated(table: Any) -> Config:
@@ -89,16 +92,18 @@ def _validated(table: Any) -> Config:
     try:
         config = msgspec.convert({**table, "fail-on": fail_on, "ignore": _flat(ignore)}, Config)
     except msgspec.ValidationError as error:
-        raise UsageError(str(error).replace("`$.", "`")) from None
+        cause = foreign(str(error).replace("`$.", "`"))
+        raise UsageError(f"a setting has the wrong type: {cause}") from None
     if silent := [name for name, reason in config.ignore.items() if not reason.strip()]:
         raise UsageError(f"ignore: {silent[0]} needs a reason")
     # Importing a module runs it, so a file may name only the frameworks that mldoctor imports anyway.
     frameworks = {probe.module for probe in catalog.PROBES}
     for spec in config.require:
-        module = re.match(r"(?i)\s*import\s*=+\s*(.*?)\s*$", spec, re.DOTALL)
-        if module and module[1] not in frameworks:
+        module = re.match(r"(?is)import\s*=+(.*)", spec.strip())
+        if module and module[1].strip() not in frameworks:
             raise UsageError(
-                f"require: {spec!r} would run that module, which is allowed only on the command line"
+                f"require: {foreign(' '.join(spec.split()))} would run that module,"
+                " which is allowed only on the command line"
             )
     if bad := [name for name in config.keep if not re.fullmatch(r"[^=\s,]+", name)]:
         raise UsageError(f"keep: {bad[0]!r} is not one variable's name")
@@ -107,6 +112,8 @@ def _validated(table: Any) -> Config:
 
 def _flat(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """TOML reads an unquoted blas.old-kernel as a table within a table."""
+    if prefix.count(".") > MAX_ID_PARTS:
+        raise UsageError(f"ignore: a key has more than {MAX_ID_PARTS} parts")
     flat = {}
     for key, value in table.items():
         flat.update(

@@ -3,9 +3,10 @@
 import math
 import os
 import sys
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from .errors import UsageError
+from .model.foreign import foreign
 
 # Latin-1 reads any bytes, so there is always a match. UTF-16 without its mark is left out, because
 # short files in the other encodings are too often taken for it.
@@ -50,3 +51,14 @@ def decode(data: bytes) -> str:
     # UTF-16 without its mark has a NUL beside each Latin-1 character.
     text = str(match).replace("\0", "").lstrip("\ufeff").rstrip("\x1a")
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def parse_toml(text: str) -> dict[str, Any]:
+    if sys.version_info >= (3, 11):
+        import tomllib
+    else:
+        import tomli as tomllib
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"it is not valid TOML: {foreign(error)}") from None

@@ -1,0 +1,62 @@
+"""Configuration files, whatever their name and encoding."""
+
+import pytest
+
+from helpers import write
+from mldoctor import config
+from mldoctor.decoding import decode
+from mldoctor.errors import UsageError
+
+PROJECT = '[project]\nname = "x"\n[tool.ruff]\nline-length = 100\n'
+OURS = '[tool.mldoctor]\nrequire = ["gpu"]\n'
+
+
+@pytest.mark.parametrize("name", ["PYPROJECT.TOML", "X.TOML", "pyproject.ci.toml", "settings"])
+def test_a_file_is_read_by_its_shape(tmp_path, name):
+    assert config.load(str(write(tmp_path, {name: PROJECT + OURS}) / name)).require == ("gpu",)
+    with pytest.raises(UsageError, match=r"no \[tool.mldoctor\] table"):
+        config.load(str(write(tmp_path, {name: PROJECT}) / name))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('require = ["cuda"]\n' + OURS, "require is outside"),
+        (PROJECT, "unknown key 'project'"),
+        (f'require = ["import={" " * 200_000}x{" " * 200_000}y"]', "import= x y"),
+        ("[ignore]\n" + "a." * 500 + 'a = "why"', "more than 20 parts|not valid TOML"),
+    ],
+    ids=["two places", "no settings", "spaces", "deep"],
+)
+def test_no_setting_is_dropped_silently(tmp_path, monkeypatch, text, cause):
+    monkeypatch.chdir(write(tmp_path, {"mldoctor.toml": text}))
+    with pytest.raises(UsageError, match=cause):
+        config.load()
+
+
+ASCII = ["", "a", "#\n", "six\n", "-e .\n", "\x1b[32m{}\x1b[0m\n", "# coding: cp437\n"]
+LATIN_1 = ["é", "h5py  # à côté\n", "six\xa0>=1\n", "# µs°\nab\n", "numpy\n" * 900 + "# é\n"]
+WINDOWS = ["# Größe – “x” €\n"]
+WIDE = ["# 中文注释\nsix\n", "six # 🚀\n"]
+MARKED = ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize(
+    ("mark", "encoding", "texts"),
+    [
+        *(("\ufeff", name, ASCII + LATIN_1 + WINDOWS + WIDE) for name in MARKED),
+        ("", "utf-8", ASCII + LATIN_1 + WINDOWS + WIDE),
+        ("", "cp1252", ASCII + LATIN_1 + WINDOWS),
+        ("", "utf-16-le", ASCII + LATIN_1),
+        ("", "utf-16-be", ASCII + LATIN_1),
+    ],
+)
+def test_short_and_long_text_in_each_encoding(mark, encoding, texts, newline):
+    for text in texts:
+        assert decode((mark + text.replace("\n", newline)).encode(encoding)) == text
+
+
+@pytest.mark.parametrize("encoding", ["gbk", "shift_jis"])
+def test_a_comment_in_another_code_page_spoils_nothing_else(encoding):
+    assert decode("# 日本、中文\nsix\n".encode(encoding)).split("\n")[1:] == ["six", ""]
