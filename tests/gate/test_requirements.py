@@ -36,7 +36,8 @@ FACTS = {
 
 
 def met(spec, **changes):
-    return unmet(parse(spec), make_facts(**(changes or FACTS)), Extra({}, 60 * 10**9)) is None
+    extra = Extra({}, 60 * 10**9, {"my-lib": PACKAGES[1]["requires"]})
+    return unmet(parse(spec), make_facts(**(changes or FACTS)), extra) is None
 
 
 @pytest.mark.parametrize(

@@ -1,102 +1,212 @@
-"""pip's requirements files."""
+"""Reads pip's requirements files: their lines, options and includes.
 
+Any part of a line may be a secret, so an error gives the place and the cause, and never the text.
+"""
+
+import optparse
 import os
 import re
-from collections.abc import Iterator
-
-from packaging.requirements import InvalidRequirement, Requirement
-from packaging.utils import InvalidWheelFilename, parse_wheel_filename
+import shlex
+from collections import deque
+from collections.abc import Iterable, Iterator
+from typing import NoReturn
 
 from ..decoding import read_text
 from ..errors import UsageError
+from ..model.record import Record
+from .pip_targets import URL, Target, local_path, parse_target
 
 MAX_BYTES = 4 << 20
 MAX_FILES = 100
-INCLUDE = re.compile(r"(-r|--requirement|-c|--constraint)[\s=]*(.+)")
-EDITABLE = re.compile(r"(?:-e|--editable)[\s=]*(.+)")
-# These say where pip finds packages, and nothing about what must be installed.
-SOURCES = re.compile(
-    r"-[if]|--(index-url|extra-index-url|find-links|no-index|trusted-host|pre|prefer-binary"
-    r"|(no|only)-binary|require-hashes|use-feature|(all-releases|only-final))\b"
+MAX_LINE_LENGTH = 256 << 10  # enough for 3,000 hashes
+COMMENT = re.compile(r"(?:^|\s)#")
+FIRST_OPTION = re.compile(r"(?:^|\s)-")
+VARIABLE = re.compile(r"\$\{([A-Z0-9_]+)\}")
+# The options that pip allows in a file, or once did.
+OPTIONS_WITH_A_VALUE = (
+    "-r --requirement",
+    "-c --constraint",
+    "-e --editable",
+    "-i --index-url --pypi-url",
+    "--extra-index-url",
+    "-f --find-links",
+    "-C --config-settings",
+    "--all-releases",
+    "--global-option",
+    "--hash",
+    "--install-option",
+    "--no-binary",
+    "--only-binary",
+    "--only-final",
+    "--trusted-host",
+    "--use-feature",
 )
+FLAGS = ("--no-index", "--no-require-hashes", "--pre", "--prefer-binary", "--require-hashes")
 
 
-def read_requirements(path: str) -> Iterator[tuple[Requirement, bool]]:
-    """Each requirement, and whether it is only a constraint."""
-    waiting, seen = [(path, False)], set()
+class Entry(Record, frozen=True):
+    """One requirement or constraint in a file."""
+
+    target: Target
+    text: str  # how a report shows it
+    constraint: bool
+    private: bool  # a variable's value is part of the requirement, so `text` gives its place
+
+
+class Listing(Record, frozen=True):
+    """What some files hold, together with the files that they include."""
+
+    entries: tuple[Entry, ...]
+    names_an_index: bool
+
+
+class _File(Record, frozen=True):
+    path: str
+    label: str  # how a message names it
+    constraints: bool = False
+    included_at: str = ""
+    private: bool = False  # its path holds a variable's value, or comes from a URL
+
+
+class _Line(Record, frozen=True):
+    target: Target | None = None
+    include: str = ""
+    includes_constraints: bool = False
+    names_an_index: bool = False
+
+
+class _Options(optparse.OptionParser):
+    def __init__(self) -> None:
+        super().__init__(add_help_option=False)
+        for names in OPTIONS_WITH_A_VALUE:
+            self.add_option(*names.split(), action="append")
+        for name in FLAGS:
+            self.add_option(name, action="store_true")
+
+    def error(self, msg: str) -> NoReturn:
+        raise UsageError("an option is not one that pip allows in this file, or has no value")
+
+
+OPTIONS = _Options()
+
+
+def read_requirements(paths: Iterable[str]) -> Listing:
+    """Read the files as `pip install -r` does. Raises UsageError for a line that cannot be checked."""
+    entries, names_an_index = [], False
+    for path in paths:
+        for file, place, written, line in _walk(_File(os.path.expanduser(path), path)):
+            names_an_index |= line.names_an_index
+            if line.target:
+                entries.append(_entry(line.target, file, place, written))
+    return Listing(tuple(entries), names_an_index)
+
+
+def _walk(first: _File) -> Iterator[tuple[_File, str, str, _Line]]:
+    """Each line of a file and of its includes: the file, the place, the text and its meaning."""
+    waiting, seen = deque([first]), set()
     while waiting:
-        path, constraint = waiting.pop(0)
-        if (key := (os.path.realpath(path), constraint)) in seen:
+        file = waiting.popleft()
+        if (key := (os.path.realpath(file.path), file.constraints)) in seen:
             continue
         seen.add(key)
         if len(seen) > MAX_FILES:
-            raise UsageError(f"{path}: more than {MAX_FILES} requirements files include each other")
-        for number, line in _lines(path):
-            if include := INCLUDE.fullmatch(line):
-                other = os.path.join(os.path.dirname(path), include[2].strip("\"'"))
-                if "://" in include[2]:
-                    raise UsageError(
-                        f"{path}, line {number}: mldoctor opens no connection; download that file"
-                    )
-                waiting.append((other, constraint or "c" in include[1][:3]))
-            elif not SOURCES.match(line):
-                yield _requirement(line, path, number), constraint
+            raise UsageError(
+                f"{first.label}: more than {MAX_FILES} requirements files include each other"
+            )
+        for number, written in _lines(_read(file)):
+            place = f"{file.label}, line {number}"
+            try:
+                line = _parse(_expand(written), file)
+                if line.include:
+                    waiting.append(_included(line, file, place, written))
+            except UsageError as error:
+                raise UsageError(f"{place}: {error}") from None
+            yield file, place, written, line
 
 
-def _lines(path: str) -> Iterator[tuple[int, str]]:
+def _read(file: _File) -> str:
     try:
-        text = read_text(path, MAX_BYTES)
+        return read_text(file.path, MAX_BYTES)
     except UsageError as error:
-        raise UsageError(f"{path}: {error}") from None
-    joined = ""
-    for number, line in enumerate([*text.split("\n"), ""], 1):
-        line = re.sub(r"[\u200b\ufeff]", "", line.replace("\xa0", " ")).rstrip()
-        if line.endswith("\\") and not line.lstrip().startswith("#"):
-            joined += line[:-1]
+        where = f"{file.included_at} includes a file" if file.included_at else file.label
+        raise UsageError(f"{where}: {error}") from None
+
+
+def _lines(text: str) -> Iterator[tuple[int, str]]:
+    """The lines that say something, joined and without comments, each with its first number."""
+    text = re.sub("[\u200b\ufeff]", "", text).replace("\xa0", " ")  # pasted from a web page
+    parts: list[str] = []
+    for number, line in enumerate([*re.split("[\n\v\f\u2028\u2029]", text), ""], 1):
+        if line.lstrip().startswith("#"):
+            line = ""
+        elif not COMMENT.search(line):
+            line = line.rstrip()
+        if line.endswith("\\"):
+            parts.append(line.strip("\\"))
             continue
-        line, joined = (
-            re.sub(
-                r"(^|\s)#.*", "", f"{joined} {line}" if line[:1] == "#" else joined + line
-            ).strip(),
-            "",
-        )
-        if line:
-            yield (
-                number,
-                re.sub(r"\$\{([A-Z0-9_]+)\}", lambda m: os.environ.get(m[1]) or m[0], line),
-            )
+        if joined := COMMENT.split("".join([*parts, line]), maxsplit=1)[0].strip():
+            yield number - len(parts), joined
+        parts = []
 
 
-def _requirement(line: str, path: str, number: int) -> Requirement:
-    text = re.sub(r"\s--(hash|config-settings|global-option)\b.*", "", line)
-    text = editable[1] if (editable := EDITABLE.fullmatch(text)) else text
+def _expand(line: str) -> str:
+    return VARIABLE.sub(lambda match: os.environ.get(match[1]) or match[0], line)
+
+
+def _parse(line: str, file: _File) -> _Line:
+    if len(line) > MAX_LINE_LENGTH:
+        raise UsageError(f"the line is longer than the limit of {MAX_LINE_LENGTH >> 10} KiB")
+    start = option.start() if (option := FIRST_OPTION.search(line)) else len(line)
     try:
-        if text.partition(";")[0].rstrip().endswith(".whl") and "@" not in text.partition("://")[0]:
-            wheel, semicolon, marker = text.partition(";")
-            name, version, _, _ = parse_wheel_filename(
-                re.split(r"[/\\]", wheel.strip())[-1].replace("%2B", "+")
-            )
-            return Requirement(f"{name}=={version}{semicolon}{marker}")
-        if egg := re.search(r"[#&]egg=([^&\s]+)(?:&\S*)?(.*)", text):
-            return Requirement(egg[1] + egg[2])
-        if text.startswith((".", "/")) or re.match(r"[\w+]+://|file:", text):
-            return Requirement(_project_name(text, path, number))
-        return Requirement(text)
-    except (InvalidRequirement, InvalidWheelFilename):
-        shown = re.sub(r"://\S*@", "://<secret>@", line)[:80]
-        hint = "; a version needs ==" if re.match(r"[\w.-]+\s*=[^=]", line) else ""
-        raise UsageError(f"{path}, line {number}: {shown!r} is not a requirement{hint}") from None
+        words = shlex.split(line[start:])
+    except ValueError:
+        raise UsageError("an option has an open quote, or ends in a backslash") from None
+    options, others = OPTIONS.parse_args(words)
+    text = line[:start].strip()
+    if not text and options.editable:
+        text = options.editable[0]
+        if others[:1] == ["@"]:  # -e NAME @ URL, without quotes
+            text = " ".join([text, *others[:2]])
+    # Beside a requirement, pip ignores the options that are about the whole file.
+    if text or options.editable:
+        return _Line(parse_target(text, bool(options.editable), os.path.dirname(file.path)))
+    if includes := options.requirement or options.constraint:
+        if not includes[0]:
+            raise UsageError("the name of the file to include is empty")
+        return _Line(include=includes[0], includes_constraints=not options.requirement)
+    sources = options.index_url or options.extra_index_url or options.find_links
+    return _Line(names_an_index=bool(sources))
 
 
-def _project_name(text: str, path: str, number: int) -> str:
-    """What `-e .` installs, if its files say so without being run."""
-    folder = re.sub(r"\[.*\]$", "", text).removeprefix("file:")
-    for name, table in (("pyproject.toml", r"project|tool\.poetry"), ("setup.cfg", "metadata")):
-        for base in ("", os.path.dirname(path)):
-            if os.path.isfile(file := os.path.join(base, folder, name)):
-                pattern = rf"""(?m)^\[(?:{table})\]\s*\n(?:(?!\[).*\n)*?name\s*=\s*["']?([\w.-]+)"""
-                if found := re.search(pattern, read_text(file, MAX_BYTES)):
-                    return found[1]
-    raise UsageError(
-        f"{path}, line {number}: this does not say which package it installs; write NAME @ URL"
+def _included(line: _Line, parent: _File, place: str, written: str) -> _File:
+    is_url = bool(URL.match(line.include))
+    path = local_path(line.include) if is_url else line.include
+    if path is None:
+        raise UsageError("mldoctor opens no connection; download the file that this line includes")
+    private = parent.private or is_url or _expand(written) != written
+    label = os.path.normpath(os.path.join(os.path.dirname(parent.label), path))
+    return _File(
+        os.path.abspath(os.path.join(os.path.dirname(parent.path), path)),
+        f"{place}, in the included file" if private else label,
+        constraints=line.includes_constraints,
+        included_at=place,
+        private=private,
     )
+
+
+def _entry(target: Target, file: _File, place: str, written: str) -> Entry:
+    if _expand(written) == written or _text_without_variables(written, file) == target.text:
+        return Entry(target, target.text, file.constraints, private=False)
+    name = target.requirement.name
+    first_word = re.split(r"[^\w.$-]", written, maxsplit=1)[0]
+    shown = name if first_word == name else "a package"
+    return Entry(target, f"{shown} ({place})", file.constraints, private=True)
+
+
+def _text_without_variables(written: str, file: _File) -> str | None:
+    """If the line reads the same before it is expanded, its text holds no variable's value."""
+    try:
+        target = _parse(written, file).target
+    except UsageError:
+        return None
+    return target.text if target else None

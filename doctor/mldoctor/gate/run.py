@@ -46,9 +46,7 @@ def run_gate(needs: Sequence[Need], options: Options, crew: Crew | None = None) 
     with Examination(options, registry, progress, crew=crew) as examination:
         lab = Lab(examination.crew, python)
         gatherer = Gatherer(lab, examination.limits, options, progress)
-        with_extras = [
-            canonicalize_name(n.package.name) for n in needs if n.package and n.package.extras
-        ]
+        with_extras = _with_extras(needs)
         probes = list(registry.probes.values())
         facts = gatherer.inspector.inspect(
             probes, [p for p in probes if p.name in wanted], with_extras, follow_shims=False
@@ -62,7 +60,9 @@ def run_gate(needs: Sequence[Need], options: Options, crew: Crew | None = None) 
             else gatherer.measured(facts, benchmarks, probes)
         )
         extra = Extra(
-            {n.name: _import_error(lab, n.name) for n in needs if n.kind == "import"}, _free_disk()
+            {n.name: _import_error(lab, n.name) for n in needs if n.kind == "import"},
+            _free_disk(),
+            _requires(lab, with_extras) if with_extras else {},
         )
         facts = replace(facts, failures={**_unexamined(facts, probes), **facts.failures})
         # The checks judge facts alone: no trial, and nothing drawn from a requirement's timing.
@@ -98,6 +98,21 @@ def _benchmark(need: Need, registry: Registry) -> str:
             f"requirement {need.text!r} names no benchmark; did you mean bench.{close[0]}?"
         )
     return need.name
+
+
+def _with_extras(needs: Sequence[Need]) -> list[str]:
+    """The packages that are wanted with an extra."""
+    targets = (need.package for need in needs if need.package)
+    wanted = (one for target in targets for one in (target.requirement, *target.extras_need))
+    return sorted({canonicalize_name(one.name) for one in wanted if one.extras})
+
+
+def _requires(lab: Lab, names: list[str]) -> dict[str, list[str]] | Unknown:
+    try:
+        with contextlib.closing(lab.crew.start(lab.python)) as worker:
+            return dict(lab.crew.call(worker, "interpreter", "requirements_with_extras", names))
+    except WorkerError as error:
+        return Unknown(printable(str(error)))
 
 
 def _only_a_framework_can_tell(needs: Sequence[Need], facts: Facts) -> bool:

@@ -1,17 +1,20 @@
 """The language of --require."""
 
+import contextlib
 import difflib
 import operator
 import re
 from collections.abc import Iterable
 
 from msgspec.structs import replace
-from packaging.requirements import InvalidRequirement, Requirement
+from packaging.requirements import Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from ..errors import UsageError
 from ..model.record import Record
+from . import install
 from .pip_files import read_requirements
+from .pip_targets import Target, from_requirement
 
 OPERATORS = {
     ">=": operator.ge,
@@ -56,17 +59,22 @@ NAMES = {
     **{kind: "|".join(choices) for kind, choices in CHOICES.items()},
 }
 NUMBER = r"([0-9]+(?:\.[0-9]+)?|\.[0-9]+|[0-9]+E[0-9])"
+# Where a URL, a path, a marker or an option may start. An error repeats nothing from there on.
+FREE_TEXT = re.compile(r"[^\w\s.,<>=!~*+\[\]-]|\s-")
+MAX_SHOWN = 80
 
 
 class Need(Record, frozen=True):
-    text: str  # as the user wrote it
+    text: str  # how a report shows it: as written, but with no URL and no variable's value
     kind: str  # package, or one of EXAMPLES
     name: str = ""  # a choice, a module or a benchmark
     operator: str = ""
     amount: float = 0
-    package: Requirement | None = None
+    package: Target | None = None
     versions: SpecifierSet | None = None
     only_if_installed: bool = False  # from a constraints file
+    private: bool = False  # a report may show nothing of the package but `text`
+    how_to_install: install.Install = install.Install()
 
     def holds_for(self, found: float) -> bool:
         return bool(OPERATORS[self.operator](found, self.amount))
@@ -74,12 +82,27 @@ class Need(Record, frozen=True):
 
 def parse_all(specs: Iterable[str], files: Iterable[str] = ()) -> list[Need]:
     needs = [parse(spec) for spec in specs]
-    for file in files:
-        needs += [
-            Need(str(r), "package", package=r, only_if_installed=only)
-            for r, only in read_requirements(file)
-        ]
-    return list({(need.text, need.only_if_installed): need for need in needs}.values())
+    paths = list(files)
+    listing = read_requirements(paths)
+    from_files = install.for_files(paths, listing)
+    needs += [
+        Need(
+            entry.text,
+            "package",
+            package=entry.target,
+            only_if_installed=entry.constraint,
+            private=entry.private,
+            how_to_install=install.for_entry(entry, listing, from_files),
+        )
+        for entry in listing.entries
+    ]
+    return list({_identity(need): need for need in needs}.values())
+
+
+def _identity(need: Need) -> tuple[object, ...]:
+    """Equal for needs that ask the same. Two links can look alike and name different versions."""
+    asked = (need.package.requirement, *need.package.extras_need) if need.package else ()
+    return (need.text, need.only_if_installed, *map(str, asked))
 
 
 def parse(spec: str) -> Need:
@@ -93,7 +116,7 @@ def parse(spec: str) -> Need:
     if need is None:
         choices = f" (one of {', '.join(CHOICES[kind])})" if kind in CHOICES else ""
         raise UsageError(
-            f"requirement {text!r} is malformed; write it like {EXAMPLES[kind]}{choices}"
+            f"requirement {_shown(text)} is malformed; write it like {EXAMPLES[kind]}{choices}"
         )
     return need
 
@@ -130,10 +153,10 @@ def _amount(need: Need, operation: str, value: str) -> Need | None:
 
 
 def _package(text: str, name: str, operation: str, value: str) -> Need:
-    try:
-        return Need(text, "package", package=Requirement(text))
-    except InvalidRequirement:
-        pass
+    with contextlib.suppress(ValueError, SyntaxError, RecursionError):
+        target = from_requirement(Requirement(text))
+        shown = target.text if target.linked else text
+        return Need(shown, "package", package=target, how_to_install=install.for_argument(target))
     close = difflib.get_close_matches(
         {"ram": "memory", "mem": "memory", "vram": "gpu-memory"}.get(name, name), EXAMPLES, 1, 0.75
     )
@@ -143,4 +166,10 @@ def _package(text: str, name: str, operation: str, value: str) -> Need:
         hint = f"did you mean {EXAMPLES[close[0]]}?"
     elif mended and name and re.fullmatch(r"[0-9][\w.+]*", value):
         hint = f"did you mean {name}{mended}{value}?"
-    raise UsageError(f"requirement {text!r} is malformed; {hint}")
+    raise UsageError(f"requirement {_shown(text)} is malformed; {hint}")
+
+
+def _shown(text: str) -> str:
+    """The start of a malformed requirement, which is enough to tell which one it is."""
+    start = FREE_TEXT.split(text[:MAX_SHOWN], maxsplit=1)[0]
+    return repr(text if start == text else f"{start.rstrip()}...")

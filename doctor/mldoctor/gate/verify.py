@@ -1,8 +1,7 @@
 """Whether facts meet one requirement. What cannot be verified is not met."""
 
-import contextlib
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from packaging.markers import UndefinedComparison, UndefinedEnvironmentName
 from packaging.requirements import InvalidRequirement, Requirement
@@ -13,9 +12,9 @@ from packaging.version import InvalidVersion
 from ..measure.studies import has_hardware_for
 from ..model.facts import Facts
 from ..model.findings import Finding, Remedy
+from ..model.foreign import foreign
 from ..model.gpu import Gpu
 from ..model.record import Record, Skip, Unknown, known, known_or
-from ..model.target import Package
 from ..report import words
 from .specs import Need
 
@@ -27,6 +26,8 @@ class Extra(Record, frozen=True):
 
     imports: Mapping[str, str | None]  # the error, or None for a module that imports
     free_disk_bytes: int | Unknown
+    # What each package that is wanted with an extra requires.
+    requires: Mapping[str, Sequence[str]] | Unknown = Unknown("its metadata was not read")
 
 
 class Outcome(Record, frozen=True):
@@ -41,10 +42,10 @@ def unmet(need: Need, facts: Facts, extra: Extra) -> Finding | None:
         outcome = VERIFIERS[need.kind](need, facts, extra)
     except Skip as skip:
         summary = f"Required {need.text}, which could not be verified: {skip}."
-        return Finding("error", summary, remedy=Remedy("Mend that, or drop the requirement."))
+        return Finding("error", summary, remedy=Remedy("Fix that, or remove this requirement."))
     if outcome.met:
         return None
-    remedy = Remedy(outcome.todo, commands=(outcome.command,) * bool(outcome.command))
+    remedy = Remedy(outcome.todo, commands=(outcome.command,) if outcome.command else ())
     return Finding("error", f"Required {need.text}; found {outcome.found}.", remedy=remedy)
 
 
@@ -56,48 +57,86 @@ def _fits(version: str, wanted: SpecifierSet) -> bool:
         return False
 
 
-def _package(need: Need, facts: Facts, extra: Extra, seen: frozenset[str] = frozenset()) -> Outcome:
-    wanted = need.package
-    assert wanted
+def _package(need: Need, facts: Facts, extra: Extra) -> Outcome:
+    target = need.package
+    assert target
+    wanted = target.requirement
+    installed = facts.version(canonicalize_name(wanted.name))
+    if need.only_if_installed and installed is None:
+        return Outcome(True, "")
     try:
-        if wanted.marker and not wanted.marker.evaluate({**facts.markers, "extra": need.name}):
-            return Outcome(True, "")
+        found = _shortfall(wanted, target.extras_need, facts, extra)
+    except Skip:
+        if need.private:
+            raise Skip("its marker or its extras cannot be judged") from None
+        raise
+    if found is None:
+        return Outcome(True, "")
+    if need.private:
+        found = "no installed package that fits"
+    elif target.linked and installed and not _fits(installed, wanted.specifier):
+        found += ", which is not the version of the linked file"
+    how = need.how_to_install
+    command = facts.pip("install", *how.arguments) if how.arguments else ""
+    return Outcome(False, found, how.advice, command)
+
+
+def _shortfall(
+    wanted: Requirement, extras_need: Iterable[Requirement], facts: Facts, extra: Extra
+) -> str | None:
+    """What was found in place of a package, or of one that its extras add. None if all are there."""
+    if not _applies(wanted, "", facts):
+        return None
+    if found := _mismatch(wanted, facts):
+        return found
+    seen: set[tuple[str, str]] = set()
+    waiting = [added for added in extras_need if _applies(added, "", facts)]
+    waiting += _added_by_extras(wanted, seen, facts, extra)
+    for added in waiting:  # the list grows, since an extra can ask for another package's extra
+        if found := _mismatch(added, facts):
+            return f"{found}, and an extra needs {added.name}{added.specifier}"
+        waiting += _added_by_extras(added, seen, facts, extra)
+    return None
+
+
+def _applies(wanted: Requirement, chosen_extra: str, facts: Facts) -> bool:
+    try:
+        return not wanted.marker or wanted.marker.evaluate({**facts.markers, "extra": chosen_extra})
     except (UndefinedComparison, UndefinedEnvironmentName, InvalidVersion, KeyError) as error:
-        raise Skip(f"its marker cannot be judged ({error})") from None
+        raise Skip(f"its marker cannot be judged ({foreign(error)})") from None
+
+
+def _mismatch(wanted: Requirement, facts: Facts) -> str | None:
+    version = facts.version(canonicalize_name(wanted.name))
+    if version is None:
+        return f"no {wanted.name}"
+    if not _fits(version, wanted.specifier):
+        return f"{wanted.name} {version or 'of unknown version'}"
+    return None
+
+
+def _added_by_extras(
+    wanted: Requirement, seen: set[tuple[str, str]], facts: Facts, extra: Extra
+) -> Iterator[Requirement]:
+    """What the installed package's metadata adds for each extra that is not yet in `seen`."""
     name = canonicalize_name(wanted.name)
-    package = next((each for each in facts.python.packages if each.name == name), None)
-    spec = f"{wanted.name}{'[' + ','.join(sorted(wanted.extras)) + ']' if wanted.extras else ''}{wanted.specifier}"
-    install = (
-        ("Install it from its URL.", "")
-        if wanted.url
-        else ("Install it:", facts.pip("install", spec))
-    )
-    if package is None:
-        return Outcome(need.only_if_installed, f"no {wanted.name}", *install)
-    if not _fits(package.version, wanted.specifier):
-        return Outcome(False, f"{wanted.name} {package.version or 'of unknown version'}", *install)
-    for chosen in sorted(wanted.extras):  # an extra is installed if what it adds is
-        for added in () if f"{name}[{chosen}]" in seen else _added_by_extras(package):
-            inner = _package(
-                Need("", "package", chosen, package=added),
-                facts,
-                extra,
-                seen | {f"{name}[{chosen}]"},
-            )
-            if not inner.met:
-                return Outcome(
-                    False,
-                    f"{inner.found}, which its extra {chosen} needs as {added.name}{added.specifier}",
-                    *install,
-                )
-    return Outcome(True, "")
-
-
-def _added_by_extras(package: Package) -> Iterator[Requirement]:
-    for text in package.requires:
-        with contextlib.suppress(InvalidRequirement):
-            if "extra" in text.partition(";")[2]:
-                yield Requirement(text)
+    for chosen in sorted(map(canonicalize_name, wanted.extras)):
+        if (name, chosen) in seen:
+            continue
+        seen.add((name, chosen))
+        if (texts := known(extra.requires).get(name)) is None:
+            raise Skip(f"the metadata of {name} cannot be read")
+        for text in texts:
+            if "extra" not in (marker := text.partition(";")[2]):
+                continue
+            try:
+                added = Requirement(text)
+            except InvalidRequirement:
+                if chosen in canonicalize_name(marker):
+                    raise Skip(f"the metadata of {name}[{chosen}] is not valid") from None
+                continue
+            if _applies(added, chosen, facts):
+                yield added
 
 
 def _python(need: Need, facts: Facts, extra: Extra) -> Outcome:
