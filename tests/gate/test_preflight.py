@@ -52,7 +52,7 @@ def test_it_imports_only_what_is_required(bare, tmp_path):
         "import=json",
     )
     assert [line.split("import: ")[1][:12] for line in done.stdout.splitlines()] == [
-        "ZeroDivision",
+        "“ZeroDivisio",
         "it is an emp",
     ]
 
