@@ -12,6 +12,8 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
+from functools import partial
 from pathlib import Path
 
 from environments import build
@@ -20,6 +22,7 @@ from environments import build
 VARIABLES = {
     k: v for k, v in os.environ.items() if k not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 }
+SIZES = (8_000, 80_000)  # of the large inputs, in characters
 # The doctor's own peak, without its workers'.
 PEAK = (
     "import resource, sys; from mldoctor.cli import main; main(sys.argv[1:]); "
@@ -130,6 +133,28 @@ def cluster():
             print(f"  {count} reports: {seconds:.1f} s, {peak:.0f} MB")
 
 
+def large_inputs():
+    """Ten times the input should take about ten times as long, and not a hundred."""
+    from mldoctor import Finding
+    from mldoctor.model.report import Report
+    from mldoctor.redaction.redactor import Private, Redactor
+    from mldoctor.testing import make_facts
+
+    def junit(size):
+        findings = tuple(Finding("error", "x", id=f"require.{n}") for n in range(size // 40))
+        Report("0", "preflight", make_facts(), (), findings).render("junit")
+
+    def redacting(piece):
+        text = lambda size: piece * (size // len(piece))  # noqa: E731
+        return lambda size: Redactor(Private.here()).own(f"{text(size)} “{text(size)}”")
+
+    pieces = ("eyJ-", "a", " ", "a.", "a@", "a:", "/", "1.", "-", "key='", "a://", "a/", "+", "\\")
+    works = {"JUnit": junit} | {f"redacting {each!r}": redacting(each) for each in pieces}
+    for name, work in works.items():
+        small, large = (min(timeit.repeat(partial(work, n), number=1, repeat=3)) for n in SIZES)
+        print(f"  {name}: {large:.2f} s, {large / small:.0f}× as long as a tenth of it")
+
+
 def mpi():
     if not shutil.which("mpirun"):
         print("  mpirun is not on PATH")
@@ -152,6 +177,7 @@ if __name__ == "__main__":
         "packages",
         "compare",
         "cluster",
+        "large_inputs",
         "mpi",
     ]:
         print(part, flush=True)

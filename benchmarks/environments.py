@@ -29,10 +29,18 @@ def run(*command):
         raise Unavailable(f"{Path(command[0]).name} failed: {done.stderr.strip()[-300:]}")
 
 
+def lowest_dependencies():
+    """mldoctor's dependencies, each pinned to its lower bound."""
+    project = msgspec.toml.decode((ROOT / "pyproject.toml").read_bytes())["project"]
+    return [line.replace(">=", "==", 1) for line in project["dependencies"]]
+
+
 @functools.cache
 def build(name):
     """The environment's folder. It is built again only if its recipe has changed."""
     recipe, folder = RECIPES[name], FOLDER / name
+    if recipe.get("lowest"):
+        recipe = {**recipe, "pip": lowest_dependencies()}
     stamp, pip = folder / "recipe.json", [folder / "bin/python", "-m", "pip", "install", "--quiet"]
     if not stamp.exists() or json.loads(stamp.read_text()) != recipe:
         shutil.rmtree(folder, ignore_errors=True)

@@ -19,21 +19,28 @@ CASES = msgspec.toml.decode(Path(plant.__file__).with_name("cases.toml").read_by
 
 
 def is_right(case, findings):
-    expected = case.get("expect")
-    if not expected:
-        return all(finding["severity"] == "note" for finding in findings)
-    ranked = [finding for finding in findings if finding["id"] != case.get("or_after")]
-    first, rest = ranked[: len(expected)], ranked[len(expected) :]
-    ids = [expected[0] if each["id"] == case.get("same_as") else each["id"] for each in first]
-    return (
-        sorted(ids) == sorted(expected)
-        and case.get("names", "") in json.dumps(first)
-        and all(finding["severity"] == "note" for finding in rest)  # one cause, one finding
-    )
+    """Whether the warnings and errors are exactly those expected, or else the first note is."""
+    faults = [finding for finding in findings if finding["severity"] != "note"]
+    if "note" not in case:
+        named = case.get("names", "") in json.dumps(faults)
+        return named and sorted(each["id"] for each in faults) == sorted(case.get("expect", []))
+    if faults or not findings:
+        return False
+    first, trial = findings[0], findings[0]["trial"]
+    proved = trial is None or trial["verdict"] == "confirmed"
+    return first["id"] == case["note"] and case.get("names", "") in json.dumps(first) and proved
+
+
+def kind_of(case):
+    return "fault" if "expect" in case else "note" if "note" in case else "healthy"
+
+
+def _named(finding):
+    return f"`{finding['id']}`" + (" (a note)" if finding["severity"] == "note" else "")
 
 
 def examine(name, case, reports, time_gains):
-    outcome = scorecard.Outcome(name, healthy="expect" not in case)
+    outcome = scorecard.Outcome(name, kind_of(case))
     with plant.Patient(case) as patient:
         patient.plant()
         inside = environments.RECIPES[case["env"]].get("doctor")
@@ -56,7 +63,7 @@ def examine(name, case, reports, time_gains):
         findings = json.loads(done.stdout)["findings"]
         outcome.right = is_right(case, findings)
         shown = [f for f in findings if f["severity"] != "note"] or findings[: 1 - outcome.healthy]
-        outcome.first = ", ".join(f"`{finding['id']}`" for finding in shown) or "none"
+        outcome.first = ", ".join(map(_named, shown)) or "none"
         for finding in [] if outcome.healthy else shown:
             trial = finding["trial"]
             if trial and trial["speedup"] and trial["verdict"] in ("confirmed", "untested"):
@@ -80,7 +87,7 @@ def main():
             try:
                 outcome = examine(name, case, options.reports, not options.no_gains)
             except environments.Unavailable as error:
-                outcome = scorecard.Outcome(name, "expect" not in case, unavailable=str(error))
+                outcome = scorecard.Outcome(name, kind_of(case), unavailable=str(error))
             print(
                 f"{name}: {outcome.unavailable}" if outcome.unavailable else outcome.row(),
                 file=sys.stderr,

@@ -71,12 +71,6 @@ class Patient(contextlib.ExitStack):
         if "hog_mb" in case:
             self._background(*self.command([sys.executable, "-c", HOG.format(case["hog_mb"])]))
             time.sleep(3)
-        if (
-            VENDOR == "amd"
-            and "avx512vl" in CPUINFO
-            and "blas.mkl-on-amd" not in case.get("expect", [])
-        ):
-            self.arguments += ["--skip", "blas.mkl-on-amd"]  # true from Zen 4 on, and another fault
 
     def command(self, words, cpus=None):
         """The command line that runs `words` with the faults. `cpus` overrides the affinity."""

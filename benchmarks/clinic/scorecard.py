@@ -13,13 +13,17 @@ TOLERANCE = 0.25
 @dataclass
 class Outcome:
     name: str
-    healthy: bool
+    kind: str  # fault, note or healthy
     unavailable: str = ""
     right: bool = False
     first: str = ""
     seconds: float = 0.0
     stand_in: bool = False
     gains: list = field(default_factory=list)  # (promised, measured or None)
+
+    @property
+    def healthy(self):
+        return self.kind == "healthy"
 
     def row(self):
         gains = "; ".join(map(_gain, self.gains))
@@ -42,11 +46,13 @@ def _gain(pair):
 def scores(outcomes):
     """(achieved, out of, the share that is required), by name."""
     shown = [each for each in outcomes if not each.unavailable]
-    faults = [each.right for each in shown if not each.healthy]
+    faults = [each.right for each in shown if each.kind == "fault"]
+    notes = [each.right for each in shown if each.kind == "note"]
     healthy = [each.right for each in shown if each.healthy]
     gains = [holds(*pair) for each in shown for pair in each.gains if pair[1] is not None]
     return {
-        "Faults whose true cause came first": (sum(faults), len(faults), 0.95),
+        "Faults whose true cause was the only warning or error": (sum(faults), len(faults), 0.95),
+        "Conditional costs that were the first note": (sum(notes), len(notes), 0.95),
         "Healthy cases and decoys with no warning": (sum(healthy), len(healthy), 1),
         "Promised gains that a separate script matched within 25%": (sum(gains), len(gains), 0.9),
     }

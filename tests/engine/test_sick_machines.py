@@ -279,3 +279,21 @@ def test_with_nowhere_to_write_the_null_device_is_left_alone(bare, tmp_path):
     (tmp_path / "keras.json").chmod(before & 0o777 ^ 0o001)  # harmless, if it is ever copied there
     done = after(f"export KERAS_HOME='{tmp_path}'; ulimit -f 0", "--quick", "--python", bare.folder)
     assert (done.returncode, os.stat(os.devnull).st_mode) == (0, before)
+
+
+@pytest.fixture(params=["typing.py", "psutil/__init__.py"])
+def bad_path(request, tmp_path):
+    """A PYTHONPATH that hides a standard module, or holds another Python's packages."""
+    return {"PYTHONPATH": str(write(tmp_path / "old", {request.param: "raise OSError('old')"}))}
+
+
+def test_pythonpath_does_not_break_mldoctor_itself(bad_path, bare):
+    script = [Path(sys.executable).with_name("mldoctor")]
+    done = run("--quick", "--python", bare.folder, variables=bad_path, command=script)
+    if (Path(bad_path["PYTHONPATH"]) / "typing.py").exists():
+        assert done.returncode == 3 and "does not start with PYTHONPATH set" in done.stderr
+    else:
+        assert (done.returncode, done.stderr) == (0, "")
+    job = ["sh", "-c", 'echo "$PYTHONPATH"']
+    done = run("watch", "--", *job, variables=bad_path, command=script, keep=False)
+    assert (done.stdout.strip(), done.stderr[:13]) == (bad_path["PYTHONPATH"], "mldoctor · sh")

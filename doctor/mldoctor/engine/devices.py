@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -17,7 +16,7 @@ from ..model.gpu import Accelerators, Gpu, GpuLoad
 from ..model.record import Unknown, known_or
 from ..target.crew import Crew
 from ..target.lab import Lab
-from ..target.worker import WorkerError
+from ..target.worker import OWN_PYTHON, WorkerError
 
 NVML_TIMEOUT_S = 15.0  # a driver that was asleep takes seconds to wake several GPUs
 LOAD_S, DEEP_LOAD_S, WATCH_S = 2.0, 15.0, 0.5
@@ -30,7 +29,7 @@ def ask_nvml(crew: Crew) -> dict[str, Any]:
     if not may_have_nvml():
         return {"driver": "absent", "error": None, "gpus": []}
     try:
-        return dict(crew.once(sys.executable, "devices", "nvidia", timeout_s=NVML_TIMEOUT_S))
+        return dict(crew.once(OWN_PYTHON, "devices", "nvidia", timeout_s=NVML_TIMEOUT_S))
     except WorkerError as error:
         return {"driver": "unknown", "error": str(error), "gpus": []}
 
@@ -62,7 +61,7 @@ def under_load(lab: Lab, facts: Facts, deep: bool) -> tuple[Gpu, ...] | Unknown:
     seconds = (DEEP_LOAD_S if deep else LOAD_S) if ours else WATCH_S
     try:
         with contextlib.ExitStack() as stack:
-            watcher = stack.enter_context(contextlib.closing(lab.crew.start(sys.executable)))
+            watcher = stack.enter_context(contextlib.closing(lab.crew.start(OWN_PYTHON)))
             if ours:
                 workers = [lab.as_is(catalog.TORCH).worker]
                 load = Runner(

@@ -1,7 +1,6 @@
 """Gathers all the facts: those that are read, and then those that are measured."""
 
 import os
-import sys
 from collections.abc import Collection, Sequence
 
 import msgspec
@@ -19,7 +18,7 @@ from ..model.plugin import Probe
 from ..model.record import Unknown, known_or, printable
 from ..model.target import Python
 from ..target.lab import Lab
-from ..target.worker import WorkerError
+from ..target.worker import OWN_PYTHON, WorkerError
 from .devices import IN_USE, under_load
 from .inspect import Inspector, suspects_first
 from .options import Options, Progress
@@ -137,7 +136,7 @@ class Gatherer:
         self._progress(f"reading from {volume.path}")
         seconds, files = (1.5, 200) if volume.role == "data" else (0.3, 10)
         try:  # in a worker, since a dead mount blocks for ever
-            answer = self._crew.once(sys.executable, "reading", "test", volume.path, seconds, files)
+            answer = self._crew.once(OWN_PYTHON, "reading", "test", volume.path, seconds, files)
         except WorkerError as error:
             return Unknown(f"reading it failed: {error}")
         result: ReadTest | Unknown = msgspec.convert(answer, ReadTest | Unknown)

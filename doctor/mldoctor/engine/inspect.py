@@ -2,7 +2,6 @@
 
 import datetime
 import os
-import sys
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any, TypeVar
@@ -27,7 +26,7 @@ from ..target.crew import OutOfTime
 from ..target.find import shell_commands
 from ..target.lab import ImportFailed, Lab, StillImporting
 from ..target.variables import PROTECTED, recorded
-from ..target.worker import Worker, WorkerError, WorkerTimeout
+from ..target.worker import OWN_PYTHON, Worker, WorkerError, WorkerTimeout
 from .culprits import in_the_way
 from .devices import ask_nvml, describe_gpus, in_use
 from .options import Options, Progress
@@ -184,7 +183,7 @@ class Inspector:
 
     def _cpuinfo(self) -> dict[str, Any]:
         try:
-            return dict(self._crew.once(sys.executable, "devices", "cpu"))
+            return dict(self._crew.once(OWN_PYTHON, "devices", "cpu"))
         except WorkerError as error:
             return {"error": f"py-cpuinfo: {error}"}
 

@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 import time
 from collections.abc import Mapping, Sequence
 
@@ -22,7 +21,7 @@ from ..report.redact import hide_values, without_values
 from ..target.crew import Crew
 from ..target.lab import Lab
 from ..target.variables import RECORDED, recorded
-from ..target.worker import WORKER_FILES
+from ..target.worker import OWN_PYTHON, WORKER_FILES
 from .contents import Contents
 
 BUDGET_S = 30.0
@@ -87,7 +86,7 @@ class Environment:
     def _in_own_python(
         self, wanted: list[Probe], variables: Mapping[str, str], of_job: Mapping[str, str]
     ) -> Facts:
-        facts = self._inspect(sys.executable, wanted, variables)
+        facts = self._inspect(OWN_PYTHON, wanted, variables)
         return replace(facts, variables=recorded(of_job), python=replace(facts.python, packages=()))
 
     def _inspect(self, python: str, wanted: list[Probe], variables: Mapping[str, str]) -> Facts:

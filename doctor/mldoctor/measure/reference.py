@@ -11,7 +11,7 @@ from ..model.machine import Machine
 from ..model.plugin import Benchmark
 from ..model.record import Record, known_or
 from ..target.crew import Crew
-from ..target.worker import WorkerError
+from ..target.worker import OWN_PYTHON, WorkerError
 from .runner import Runner
 
 USUAL_CLOCK_GHZ = 2.5
@@ -23,7 +23,7 @@ def cpu_runners(crew: Crew, machine: Machine) -> Iterator[tuple[Runner, Runner]]
     instructions = known_or(machine.cpu.instructions, ())
     if sys.platform == "win32" or platform.machine() != "x86_64" or "fma" not in instructions:
         raise WorkerError("the CPU's peak is measured only on x86-64 with FMA, outside Windows")
-    with contextlib.closing(crew.start(sys.executable)) as worker:
+    with contextlib.closing(crew.start(OWN_PYTHON)) as worker:
         clock, peak = (
             Runner(crew, machine.limits, [worker], catalog.CPU, benchmark)
             for benchmark in (catalog.CLOCK, catalog.PEAK)

@@ -31,10 +31,12 @@ def find_python(given: str | None) -> str:
     path = os.path.expanduser(given)
     if os.path.isdir(path) and (found := python_in(path)):
         return os.path.abspath(found)
+    if os.path.isdir(path) and (problem := _broken_python_in(path)):
+        raise UsageError(f"--python {given}: {problem}")
     if path and not os.path.dirname(path) and (found := shutil.which(path)):
         return os.path.abspath(found)
     if os.path.isdir(path):
-        raise UsageError(f"--python {given}: {_why_no_python_in(path)}")
+        raise UsageError(f"--python {given}: this folder holds no Python environment")
     if not os.path.exists(path):
         raise UsageError(f"--python {given}: {_why_missing(path)}")
     if not os.access(path, os.X_OK):
@@ -58,12 +60,12 @@ def _why_missing(path: str) -> str:
     return f"it {forbidden}" if _is_forbidden(path) else "no such file, folder or command"
 
 
-def _why_no_python_in(folder: str) -> str:
+def _broken_python_in(folder: str) -> str | None:
     for name in IN_ENVIRONMENT:
         path = os.path.join(folder, *name.split("/"))
         if os.path.islink(path) or _is_forbidden(path):
             return f"its {name} cannot be run: {_why_missing(path)}"
-    return "this folder holds no Python environment"
+    return None
 
 
 def python_in(folder: str) -> str | None:

@@ -1,7 +1,6 @@
 """Workers with a framework imported and probed: those kept as is, and those with a remedy."""
 
 import contextlib
-import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,7 +14,7 @@ from ..model.record import Record, encodable
 from ..model.target import ProbeResult
 from .crew import OUT_OF_TIME, Crew, OutOfTime
 from .variables import recorded
-from .worker import Worker, WorkerError, WorkerTimeout
+from .worker import OWN_PYTHON, Worker, WorkerError, WorkerTimeout
 
 ROOM_FOR_ANOTHER_BYTES = 2 << 30
 TYPED_ANSWERS = ("blas", "pool", "gpu")
@@ -63,7 +62,7 @@ class Lab:
         self, probe: Probe, remedy: Remedy | None = None, *, late: bool = False, own: bool = False
     ) -> Iterator[Patient]:
         """A new worker for one use. `own` runs the doctor's Python in place of the target."""
-        worker = self.crew.start(sys.executable if own else self.python, remedy, late)
+        worker = self.crew.start(OWN_PYTHON if own else self.python, remedy, late)
         with contextlib.closing(worker):
             yield self._examine(worker, probe)
 

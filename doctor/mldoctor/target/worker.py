@@ -19,6 +19,8 @@ from ..model.foreign import foreign, shortened
 from . import apart
 
 WORKER_FILES = Path(__file__).parent.parent / "worker"
+# In place of a path: a worker that does mldoctor's own work, which PYTHONPATH must not break.
+OWN_PYTHON = "mldoctor's own Python"
 MARK = b"\x1emldoctor "
 MAX_LINE_BYTES = 16 << 20
 KEPT_OUTPUT_BYTES = 4096
@@ -40,9 +42,12 @@ class Worker:
     def __init__(
         self, python: str, environment: Mapping[str, str], watch: Callable[[str], None]
     ) -> None:
+        command = [python, "-B", str(WORKER_FILES / "boot.py")]
+        if python == OWN_PYTHON:
+            command = [sys.executable, *command[1:], "--own"]
         try:
             self._process = apart.start(
-                [python, "-B", str(WORKER_FILES / "boot.py")],
+                command,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,

@@ -14,7 +14,10 @@ except OSError:
     working = ""
 sys.path[:] = [entry for entry in sys.path if os.path.realpath(entry) != os.path.realpath(here)]
 # PYTHONPATH can name the working directory, whose json.py must not replace the real one.
-sys.path.sort(key=lambda entry: os.path.realpath(entry) == working)
+last = {working}
+if sys.argv[1:] == ["--own"]:  # this is not the examined Python, so all of PYTHONPATH goes last
+    last.update(map(os.path.realpath, filter(None, os.getenv("PYTHONPATH", "").split(os.pathsep))))
+sys.path.sort(key=lambda entry: os.path.realpath(entry) in last)
 
 package = type(sys)("_mldoctor_worker")
 package.__path__ = [here]
