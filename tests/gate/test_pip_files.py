@@ -115,6 +115,11 @@ def test_an_error_gives_the_place_and_the_cause(line, cause):
         needs(f"six\n{line}")
 
 
+def test_a_setup_cfg_with_a_long_run_of_spaces(tmp_path):
+    write(tmp_path, {"numpy/setup.cfg": f"[metadata]\na{' ' * 200_000}b = c\nname = other"})
+    assert needs("-e numpy")[0].text == "other"
+
+
 def test_a_constraints_file_can_include_requirements():
     kinds = {need.text: need.only_if_installed for need in needs("-c limits.txt")}
     assert kinds == {"six<2": True, "scipy<2": False}

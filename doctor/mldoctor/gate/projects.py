@@ -74,7 +74,8 @@ def _setup_cfg_name(path: str) -> str | None:
         return None
     parser = configparser.ConfigParser(interpolation=None)
     try:
-        parser.read_string(read_text(path, MAX_BYTES))
+        # The parser takes quadratic time on a long run of spaces inside a line.
+        parser.read_string(re.sub(r"(?<=\S)[^\S\n]+", " ", read_text(path, MAX_BYTES)))
     except (configparser.Error, UsageError):
         raise UsageError("the project's setup.cfg cannot be read as an INI file") from None
     return parser.get("metadata", "name", fallback=None)
