@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from mldoctor import Facts, Finding, Remedy, Skip, check, known_or
+from mldoctor import Facts, Finding, Remedy, Skip, check, known, known_or
 
 from .blas import described
-from .common import count, settings
+from .common import GPU_FRAMEWORKS, count, settings
 from .job_input import input_finding
-from .job_signs import Signs
+from .job_signs import WORKING_CPUS, Signs
 from .pools import BINDERS, launch, sizings
 
 
@@ -51,6 +51,12 @@ def throttled(facts: Facts) -> Iterator[Finding]:
             ),
             job.fewer_threads(job.cores, fit) if surplus else Remedy(text),
         )
+    elif job.usage.throttled_share is None:
+        known(job.limits.quota_cpus)
+        if job.limits.throttling_quota:
+            raise Skip("the job has a CPU quota, but its throttling cannot be read")
+    else:
+        job.skip_if_stopped()
 
 
 @check("job.other-process")
@@ -62,6 +68,7 @@ def other_process(facts: Facts) -> Iterator[Finding]:
     job = Signs(facts)
     if job.usage.other_cpus is None:
         raise Skip("the system's CPU times cannot be read")
+    job.skip_if_stopped()
     if job.crowded:
         busiest = [each for each in job.job.others if each.cpus >= 0.2 * job.job.others[0].cpus]
         names = ", ".join(f"{each.name} (pid {each.pid})" for each in busiest[:3])
@@ -87,7 +94,11 @@ def pinned(facts: Facts) -> Iterator[Finding]:
     Pinning by a scheduler or MPI is a note, since the other CPUs may belong to other tasks.
     """
     job = Signs(facts)
-    if job.pinned and not (job.swapping or job.throttled):
+    job.skip_if_stopped()
+    known(job.limits.affinity)
+    if not job.pinned and job.crowded:
+        job.skip_if_held_back()
+    if job.pinned:
         cpuset, started = known_or(job.limits.cpuset, ()), launch(facts)
         binders = [name for name in BINDERS if name in facts.variables]
         remedy = Remedy("Start it without taskset, numactl or other pinning.", cpus=cpuset)
@@ -111,6 +122,10 @@ def oversubscribed(facts: Facts) -> Iterator[Finding]:
     pools. Surplus processes of one thread each cost little, and are not reported.
     """
     job = Signs(facts)
+    job.skip_if_held_back()
+    job.skip_without_threads()
+    if facts.machine.system.name == "Darwin" and not job.has_pools:
+        raise Skip("macOS does not list a job's libraries")
     if job.oversubscribed:
         processes, threads = max(1, round(job.shape.pooled_processes)), round(job.shape.threads)
         each = max(1, job.cores // processes)
@@ -185,8 +200,17 @@ def waiting_for_input(facts: Facts) -> Iterator[Finding]:
     the network.
     """
     job = Signs(facts)
+    job.skip_if_held_back()
+    if job.restarts_workers:
+        raise Skip("it cannot be judged while the data loader keeps starting new workers")
     if job.input_bound:
         yield input_finding(job)
+    elif not (job.has_stacks or job.gpu_busy):
+        # Counters show one busy reader or a slow disk, but not a Python job's wait for its workers.
+        if job.job.python or job.usage.reading_share is None:
+            raise Skip(job.no_stacks)
+        if job.keeps_reading:
+            raise Skip("one busy thread reads all the time, but too few of its files were seen")
 
 
 @check("job.gpu")
@@ -229,6 +253,10 @@ def gpu(facts: Facts) -> Iterator[Finding]:
                 "out of the inner loop."
             ),
         )
+    elif job.job.on_gpu and job.usage.gpu_share is None:
+        raise Skip("the GPU's load could not be read after start-up")
+    elif job.gpu_starved or (not job.job.on_gpu and set(job.job.frameworks) & set(GPU_FRAMEWORKS)):
+        job.skip_if_explained()
 
 
 @check("job.gil")
@@ -240,6 +268,12 @@ def gil(facts: Facts) -> Iterator[Finding]:
     loaded the stack samples must show Python threads at work.
     """
     job = Signs(facts)
+    if not job.job.python:
+        raise Skip("the job runs no Python")
+    job.skip_if_explained()
+    job.skip_without_threads()
+    if not job.has_stacks and set(job.job.frameworks) & set(GPU_FRAMEWORKS):
+        raise Skip(job.no_stacks)
     if job.takes_turns:
         switches = job.shape.switches_per_s
         yield Finding(
@@ -264,6 +298,12 @@ def one_thread(facts: Facts) -> Iterator[Finding]:
     A variable that holds a pool to one thread is blamed only if the time is spent in a library.
     """
     job = Signs(facts)
+    job.skip_if_explained()
+    job.skip_without_threads()
+    if job.takes_turns:
+        raise Skip("it cannot be judged while Python threads take turns for the GIL")
+    if job.job.on_gpu:
+        raise Skip("the job works on a GPU, which one thread usually feeds")
     if not job.one_thread:
         return
     in_library = job.share("computing") >= 0.4 or not job.has_stacks
@@ -300,7 +340,9 @@ def compute_bound(facts: Facts) -> Iterator[Finding]:
     Without stack samples, busy CPUs do not count while one thread reads all the time.
     """
     job = Signs(facts)
-    if job.computing and not job.diagnosed:
+    if job.diagnosed:
+        raise Skip("another finding names what limits the job")
+    if job.computing:
         busy = f"its GPU was busy {job.usage.gpu_share or 0:.0%} of the time"
         if not job.gpu_busy:
             busy = f"it keeps {job.usage.cpus:.1f} of {count(job.limits.usable_cpus, 'CPU')} busy"
@@ -323,5 +365,5 @@ def unexplained(facts: Facts) -> Iterator[Finding]:
     if not (job.diagnosed or job.computing):
         asleep = f" It is mostly asleep{job.place()}, as on a timer, a lock or the network."
         reads = " One busy thread reads all the time, so the others may be waiting for input."
-        hint = asleep if job.usage.cpus < 0.3 else reads * job.keeps_reading
+        hint = asleep if job.usage.cpus < WORKING_CPUS else reads * job.keeps_reading
         yield Finding("note", f"Could not tell what limits the job. {job.use}{hint}")

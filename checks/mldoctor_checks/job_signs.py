@@ -9,6 +9,7 @@ from .common import GPU_FRAMEWORKS, count
 from .pools import fit, sizings
 
 LEAST_SAMPLES = 15
+WORKING_CPUS = 0.3  # below this, a job is mostly asleep
 INPUT = ("waiting-for-input", "reading", "decoding", "preparing-input")
 POOLS = re.compile(r"(?i)blas|mkl|blis|omp|tbb")
 
@@ -108,6 +109,34 @@ class Signs:
     def held_back(self) -> bool:
         return self.swapping or self.throttled or self.crowded or self.pinned
 
+    def skip_if_stopped(self) -> None:
+        """A job that the kernel keeps stopping does not show how much CPU time it wants."""
+        if self.swapping:
+            raise Skip("it cannot be judged while the job is swapping")
+        if self.throttled:
+            raise Skip("it cannot be judged while a CPU quota throttles the job")
+
+    def skip_if_held_back(self) -> None:
+        self.skip_if_stopped()
+        if self.crowded:
+            raise Skip("it cannot be judged while another process takes the job's CPUs")
+        if self.pinned:
+            raise Skip("it cannot be judged while the job is pinned to too few CPUs")
+
+    def skip_if_explained(self) -> None:
+        self.skip_if_held_back()
+        if self.oversubscribed:
+            raise Skip("it cannot be judged while the job runs too many threads")
+        if self.overhead:
+            raise Skip("it cannot be judged while the job repeats its set-up")
+        if self.input_bound:
+            raise Skip("it cannot be judged while the job waits for its input")
+
+    def skip_without_threads(self) -> None:
+        """A job that works has an active thread, so none means that they could not be seen."""
+        if not self.shape.threads and self.usage.cpus >= WORKING_CPUS:
+            raise Skip("the job's working threads could not be seen")
+
     # What it does to itself.
 
     @property
@@ -176,7 +205,8 @@ class Signs:
 
     @property
     def gpu_starved(self) -> bool:
-        return bool(self.job.on_gpu) and (self.usage.gpu_share or 0) < 0.5 and not self.gpu_shared
+        share = self.usage.gpu_share
+        return bool(self.job.on_gpu) and share is not None and share < 0.5 and not self.gpu_shared
 
     @property
     def gpu_unused(self) -> bool:

@@ -18,7 +18,7 @@ QUIET = {
 TWO_CPUS = {"limits": {"cpus": 2, "cores": 2, "affinity": [0, 1]}}
 
 
-def verdicts(cpus, usage=None, shape=None, seen=None, facts=None, **job):
+def job_facts(cpus, usage=None, shape=None, seen=None, facts=None, **job):
     """`seen` counts stack samples by what the main thread was doing, or by `role:doing`."""
     activities = [
         {"role": role or "main", "doing": doing, "place": f"{doing}.py:7", "samples": samples}
@@ -47,16 +47,22 @@ def verdicts(cpus, usage=None, shape=None, seen=None, facts=None, **job):
         "activities": activities or {"type": "unknown", "reason": "not permitted"},
         **job,
     }
-    found = {}
+    return make_facts(job=job, **(facts or {}))
+
+
+def outcomes(*figures, **more):
+    """Each check's findings, or the Skip that it raised."""
+    facts = job_facts(*figures, **more)
     for check in CHECKS:
         try:
-            found |= {
-                check.id[4:]: each
-                for each in run_check(check, make_facts(job=job, **(facts or {})))
-            }
-        except Skip:
-            continue
-    return found
+            yield check.id[4:], run_check(check, facts)
+        except Skip as skip:
+            yield check.id[4:], skip
+
+
+def verdicts(*figures, **more):
+    results = outcomes(*figures, **more)
+    return {name: found[-1] for name, found in results if found and not isinstance(found, Skip)}
 
 
 TORCH = {"frameworks": ["torch"]}
@@ -164,6 +170,47 @@ JPEGS = {"python": False, "data_files": {".jpg": 8}}
 )
 def test_each_job_gets_one_verdict(expected, job):
     assert list(verdicts(**job)) == [expected]
+
+
+MASKED = ["pinned", "oversubscribed", "input", "gil", "one-thread"]
+
+
+@pytest.mark.parametrize(
+    ("names", "reason", "job"),
+    [
+        (MASKED, "another process", dict(cpus=2, usage={"other_cpus": 6, "waiting_cpus": 3})),
+        (
+            ["other-process", *MASKED],
+            "swapping",
+            dict(cpus=0.3, usage={"swapped_bytes": 10**9, "faults_per_s": 9000}),
+        ),
+        (["gil", "one-thread"], "its input", dict(cpus=1, seen=LOADING, **TORCH)),
+        (["gpu"], "its input", dict(cpus=1, usage={"gpu_share": 0.1}, seen=LOADING, **ON_GPU)),
+        (["gpu"], "could not be read", dict(cpus=1, **ON_GPU)),
+        (["input", "gil", "call-overhead"], "no stack samples", dict(cpus=1, **TORCH)),
+        (["input"], "too few", dict(cpus=7.8, usage={"reading_share": 1}, python=False)),
+        (
+            ["oversubscribed", "gil", "one-thread"],
+            "could not be seen",
+            dict(cpus=1, shape={"threads": 0, "busiest_thread_cpus": 0}),
+        ),
+        (
+            ["throttled"],
+            "cannot be read",
+            dict(cpus=2, facts={"machine": {"limits": {"quota_cpus": 2}}}),
+        ),
+        (["compute-bound"], "another finding", dict(cpus=8, seen=LOADING, **TORCH)),
+    ],
+)
+def test_a_check_that_could_not_judge_is_skipped_with_the_reason(names, reason, job):
+    results = dict(outcomes(**job))
+    for name in names:
+        assert isinstance(results[name], Skip) and reason in str(results[name]), name
+
+
+def test_a_healthy_job_passes_what_was_judged():
+    results = dict(outcomes(7.5, seen={"computing": 99}))
+    assert [name for name, found in results.items() if isinstance(found, Skip)] == ["gpu"]
 
 
 def test_reading_is_told_from_decoding():
