@@ -21,7 +21,16 @@ from environments import Unavailable, build
 
 SCRIPTS = Path(plant.__file__).with_name("jobs")
 JOBS = msgspec.toml.decode(SCRIPTS.with_suffix(".toml").read_bytes())
-TIMED = ("PyTorch, bound by JPEG decoding", "JPEG decoding in two workers", "healthy products")
+TIMED = (
+    "PyTorch, bound by JPEG decoding",
+    "JPEG decoding in two workers",
+    "healthy products",
+    "one worker beside 10 sleeping threads",
+    "one worker beside 500 sleeping threads",
+    "one worker beside 5,000 sleeping threads",
+)
+MOST_CPUS = 0.03  # for mldoctor and all its helpers
+SHORT_S, LONG_S = 5, 40
 
 
 def photos(name, side):
@@ -120,15 +129,17 @@ def own_cost(patient, line):
     ) as started:
         doctor = psutil.Process(started.pid)
         job = until_started(doctor)
+        start, before = time.monotonic(), sum(doctor.cpu_times()[:4])
         with contextlib.suppress(psutil.Error):
             while job.status() != psutil.STATUS_ZOMBIE:
-                helpers = [each for each in doctor.children() if each != job]
                 with contextlib.suppress(psutil.NoSuchProcess):
-                    used = sum(sum(each.cpu_times()[:4]) for each in (doctor, *helpers))
+                    used = sum(doctor.cpu_times()[:4])  # first, or a helper that ends counts twice
+                    helpers = [each for each in doctor.children() if each != job]
+                    used += sum(sum(each.cpu_times()[:4]) for each in helpers)
                     if job.is_running():
                         readings.append((time.monotonic(), used, doctor.memory_info().rss / 1e6))
-                time.sleep(0.5)
-    (start, before, _), (end, after, last_mb) = readings[0], readings[-1]
+                time.sleep(0.25)
+    end, after, last_mb = readings[-1]
     return (after - before) / (end - start), readings[len(readings) // 4][2], last_mb
 
 
@@ -139,13 +150,17 @@ def until_started(doctor):
 
 
 def overhead(name, pairs):
+    """Prints the cost of watching one job, and returns whether it is within the target."""
     case = JOBS["watch"][name]
-    short, long = (re.sub(r" \d+\b", f" {seconds}", case["run"], count=1) for seconds in (5, 40))
+    short, long = (re.sub(r" \d+\b", f" {s}", case["run"], count=1) for s in (SHORT_S, LONG_S))
     with plant.Patient(case) as patient:
         patient.plant()
         cpus, early_mb, late_mb = own_cost(patient, long)
+        short_cpus = own_cost(patient, short)[0]
         print(
-            f"{name}: mldoctor used {cpus:.1%} of one CPU; {early_mb:.0f} MB, then {late_mb:.0f} MB"
+            f"{name}: mldoctor used {cpus:.1%} of one CPU over {LONG_S} s, and {short_cpus:.1%} "
+            f"over {SHORT_S} s; {early_mb:.0f} MB, then {late_mb:.0f} MB",
+            flush=True,
         )
         lost, added = [], []
         for pair in range(pairs):
@@ -158,13 +173,18 @@ def overhead(name, pairs):
         margin = 2 * statistics.stdev(lost) / len(lost) ** 0.5
         print(f"  its rate fell {statistics.mean(lost):.1%} ± {margin:.1%}")
         print(f"  the whole command took {statistics.median(added):.1f} s more", flush=True)
+    return cpus <= MOST_CPUS
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*", help="run only the jobs whose names hold one of these")
     parser.add_argument("--repeat", type=int, help="runs of each job, in place of its own number")
-    parser.add_argument("--overhead", action="store_true", help="time jobs with and without watch")
+    parser.add_argument(
+        "--overhead",
+        action="store_true",
+        help="measure the cost of watch; with --repeat 0, its CPU time alone",
+    )
     parser.add_argument("--reports", type=Path, help="a folder in which to keep the reports")
     options = parser.parse_args()
 
@@ -172,9 +192,11 @@ def main():
         return not options.words or any(word in name for word in options.words)
 
     if options.overhead:
-        for name in filter(wanted, TIMED):
-            overhead(name, 10 if options.repeat is None else options.repeat)
-        return 0
+        pairs = 10 if options.repeat is None else options.repeat
+        over = [name for name in filter(wanted, TIMED) if not overhead(name, pairs)]
+        if over:
+            print(f"Above {MOST_CPUS:.0%} of one CPU over {LONG_S} s: {'; '.join(over)}")
+        return int(bool(over))
     print(f"Hardware: {scorecard.hardware()}\n")
     print("| Job | First finding | Right | Gain from the advice |\n|---|---|---|---|")
     passed = True

@@ -1,15 +1,15 @@
+import itertools
 import os
-import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
-from helpers import until
 from mldoctor.errors import UsageError
-from mldoctor.job import timeline, tree
+from mldoctor.job import reading, timeline, tree
 from mldoctor.job.gpus import GpuWatch
+from mldoctor.job.matcher import matches
 from mldoctor.job.metric import Metric
-from mldoctor.job.reading import Reading
 from mldoctor.job.spy import Spy
 from mldoctor.job.stacks import sightings
 
@@ -73,7 +73,7 @@ def test_the_wait_for_a_gpu_and_the_shut_down_are_set_apart(cpus, gpu, ended, ex
     ],
 )
 def test_compiling_counts_only_if_it_goes_on(doings, expected):
-    spy = Spy(None, None, None)
+    spy = Spy(None, None)
     for n, doing in enumerate(doings):
         spy._keep(2 * n, 2 * n + 2, {("main", doing, ""): 40})
     assert {each.doing for each in spy.activities(2)} == expected
@@ -151,38 +151,33 @@ def test_what_a_stack_shows(stack, expected, tmp_path):
 )
 def test_a_metric_is_read_as_people_print_it(pattern, output, kind, rate):
     metric = Metric(pattern)
-    metric.read(output)
+    for line, spans in matches(pattern, [output]):
+        metric.read(line, spans)
     assert (metric.kind, metric.take()) == (kind, rate and pytest.approx(rate))
 
 
 def test_a_metric_that_could_be_either_is_not_guessed():
     metric = Metric(r"score (\d+)")
-    metric.read("score 5")
+    metric.read("score 5", [(6, 7)])
     with pytest.raises(UsageError, match="--metric-is"):
         metric.take()
 
 
-READER = """
-import itertools, os
-os.nice(19)
-for number in itertools.count():
-    with open(f"{number % 500}.jpg", "w"):
-        sum(range(5000))
-"""
-
-
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
-def test_files_are_seen_from_the_cpu_that_their_reader_needs(tmp_path):
-    def glimpse():
-        reading = Reading()
-        reading._glimpse(reader.pid)
-        return len(reading.files) == 8
+def test_files_are_seen_from_the_cpu_that_their_reader_needs(tmp_path, monkeypatch):
+    """The reader gets the CPU, and goes on to its next file, only while the watcher sleeps."""
+    descriptor = os.open(tmp_path / "0.jpg", os.O_CREAT)
+    ticks, numbers = itertools.count(), itertools.count(1)
 
-    allowed = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, [min(allowed)])
-    with subprocess.Popen([sys.executable, "-c", READER], cwd=tmp_path) as reader:
-        try:
-            assert until(glimpse)
-        finally:
-            reader.kill()
-            os.sched_setaffinity(0, allowed)
+    def let_the_reader_run(seconds):
+        with open(tmp_path / f"{next(numbers)}.jpg", "w") as file:
+            os.dup2(file.fileno(), descriptor)
+
+    clock = SimpleNamespace(
+        monotonic=lambda: next(ticks) * reading.PAUSE_S, thread_time=float, sleep=let_the_reader_run
+    )
+    monkeypatch.setattr(reading, "time", clock)
+    watcher = reading.Reading()
+    watcher._glimpse(os.getpid())
+    os.close(descriptor)
+    assert watcher.files == {str(tmp_path / f"{n}.jpg") for n in range(reading.ENOUGH_FILES)}

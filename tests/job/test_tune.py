@@ -7,10 +7,13 @@ import sys
 import pytest
 
 from helpers import KEEP, run
-from mldoctor import Remedy
+from mldoctor import Finding, Remedy
 from mldoctor.job.candidates import remedy_of
 from mldoctor.job.contest import Contest
 from mldoctor.job.runs import Run
+from mldoctor.job.tune import _attempt, _remaining
+from mldoctor.model.job import Tuning
+from mldoctor.report.job import attempt_rows
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs sh")
 SET = {"MALLOC_PERTURB_": "1", "KMP_BLOCKTIME": "7"}
@@ -42,18 +45,27 @@ def test_it_finds_the_one_change_that_matters(said):
 @posix
 def test_a_run_that_fails_is_not_fast_and_a_kept_variable_stays():
     line = 'test "$KMP_BLOCKTIME" || echo 99 it/s; '
-    line += 'test "$MALLOC_PERTURB_" || { echo 99 it/s; exit 4; }; echo 9 it/s'
+    line += 'test "$MALLOC_PERTURB_" || { echo 99 it/s zq$((6*7)); exit 4; }; echo 9 it/s'
     data = tuned(line, "--keep", "KMP_BLOCKTIME")
     remarks = {each["change"]: each["remark"] for each in data["tuning"]["attempts"]}
     assert "status 4" in remarks["unset MALLOC_PERTURB_"] and "unset KMP_BLOCKTIME" not in remarks
     assert (data["findings"], data["tuning"]["unfinished"]) == ([], None)
+    assert "zq42" not in json.dumps(data)
+
+
+@posix
+def test_a_flaky_command_is_called_so_and_no_remedy_is_blamed(tmp_path):
+    count = f'echo >> "{tmp_path}/runs"; n=$(wc -l < "{tmp_path}/runs")'
+    tuning = tuned(f"{count}; echo 9 it/s; test $((n % 4)) != 0")["tuning"]
+    assert "flaky" in tuning["unfinished"]
+    assert not any("status" in each["remark"] for each in tuning["attempts"])
 
 
 @posix
 @pytest.mark.parametrize(
     ("line", "options", "status", "said"),
     [
-        ("echo broken; exit 1", [], 3, "status 1: broken"),
+        ("echo broken; exit 1", [], 3, "status 1. Its last line was “broken”"),
         ("echo hello", ["--metric", r"(\d+) s"], 2, "matched no number"),
         ("true", ["--metric", "("], 2, "no regular expression"),
     ],
@@ -88,7 +100,7 @@ class Imagined:
         self.runs += 1
         seconds = self.seconds(set(remedy.variables), self.runs)
         self.remaining_s -= seconds or 0.1
-        return Run(seconds, 1 / seconds) if seconds else Run(0.1, failure="it crashed")
+        return Run(seconds, 1 / seconds) if seconds else Run(0.1, failure="crashed")
 
 
 def contest(seconds, *remedies, budget_s=1e6):
@@ -113,6 +125,35 @@ def test_a_lucky_run_is_not_confirmed():
 def test_a_remedy_that_fails_now_and_then_is_unsafe():
     _, trial, _ = contest(lambda on, run: 3 if not on else None if run > 8 else 1, "A")
     assert trial.verdict == "unsafe"
+
+
+@pytest.mark.parametrize("every", [2, 3, 4, 5])
+def test_failures_that_come_with_any_settings_are_the_commands_own(every):
+    command = Imagined(lambda on, run: None if run % every == 0 else 1)
+    held = Contest(command, command, 1, lambda step: None)
+    remedies = [remedy_of({name: None}) for name in "ABC"]
+    held.best(remedies)
+    assert held.failure == "crashed"
+    assert not any("crashed" in held.attempt(each).remark for each in remedies)
+
+
+def test_only_a_confirmed_gain_is_shown_as_faster():
+    command = Imagined(lambda on, run: 0.8 if on else 1)
+    held, remedy = Contest(command, command, 1, lambda step: None), remedy_of({"A": None})
+    held.best([remedy])
+    attempts = (_attempt(held, remedy, None), _attempt(held, remedy, remedy))
+    unproved, proved = (row[2] for row in attempt_rows(Tuning("", 1, attempts)))
+    assert unproved == "no confirmed gain" and "faster" in proved
+
+
+def test_the_diagnosis_stays_when_no_variable_helps():
+    gil = Finding("warning", "GIL", remedy=Remedy("Use processes."), id="job.gil")
+    one = Finding("warning", "One", remedy=Remedy("Unset it.", unset=("A",)), id="job.one-thread")
+    tried = remedy_of({"A": None})
+    kept = _remaining([gil, one], [tried], None, finished=True)
+    assert kept[0] == gil and (kept[1].severity, kept[1].remedy) == ("note", None)
+    assert _remaining([gil, one], [], None, finished=False) == [gil, one]
+    assert _remaining([gil, one], [tried], tried, finished=True) == [gil]
 
 
 def test_a_slow_command_is_confirmed_within_the_budget():

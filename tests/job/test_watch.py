@@ -97,6 +97,94 @@ def test_the_job_gets_ctrl_c_once_and_there_is_a_report(send):
     until(lambda: not any(map(is_alive, helpers)))
 
 
+SIGNALS = """
+import os, signal, sys, time
+for number in map(int, sys.argv[1:]):
+    signal.signal(number, lambda number, _: os.write(1, b"%d\\n" % number))
+signal.signal(signal.SIGINT, lambda *_: sys.exit(9))
+print(os.getpid(), flush=True)
+time.sleep(99)
+"""
+
+
+@pytest.mark.parametrize("send", [os.kill, getattr(os, "killpg", None)], ids=["alone", "group"])
+def test_no_signal_that_the_job_handles_ends_mldoctor(send):
+    names = "XCPU VTALRM PROF ABRT TRAP SYS SEGV BUS FPE ILL USR1 PWR RTMIN RTMAX"
+    numbers = [getattr(signal, f"SIG{name}", None) for name in names.split()]
+    numbers = [int(number) for number in numbers if number]
+    doctor, _, _ = started(sys.executable, "-c", SIGNALS, *map(str, numbers))
+    for number in numbers:
+        send(doctor.pid, number)
+        assert int(doctor.stdout.readline()) == number
+    os.kill(doctor.pid, signal.SIGINT)
+    assert (doctor.communicate(timeout=60)[0], doctor.returncode) == ("", 9)
+
+
+def test_the_status_is_kept_when_the_caller_ignores_sigchld():
+    code = "import signal; exit(7 if signal.getsignal(signal.SIGCHLD) == signal.SIG_IGN else 1)"
+    done = watch(
+        sys.executable, "-c", code, preexec_fn=lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    )
+    assert done.returncode == 7
+
+
+@pytest.mark.parametrize("closed", ["0", "1", "2", "012"])
+def test_a_closed_stream_is_closed_for_the_job_and_gets_nothing_else(closed, tmp_path):
+    job = "for n in 0 1 2; do test -e /dev/fd/$n || shut=$shut$n; done; echo data; "
+    job += "echo $shut > closed; exit 7"
+    closing = 'exec "$@" ' + " ".join(f"{number}>&-" for number in closed)
+    command = ["sh", "-c", closing, "-", *MLDOCTOR, "watch", "-o", "r.json", "--", "sh", "-c", job]
+    done = subprocess.run(command, cwd=tmp_path, input="", capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (7, "" if "1" in closed else "data\n")
+    assert (tmp_path / "closed").read_text() == f"{closed}\n"
+    assert mldoctor.load(tmp_path / "r.json").facts.job.exit_status == 7
+
+
+@linux
+def test_under_a_tight_limit_on_tasks_it_takes_two(tmp_path):
+    """The limit is only simulated, since a real one counts all of this user's tasks."""
+    code = (
+        "import resource, sys, mldoctor.cli\n"
+        "real = resource.getrlimit\n"
+        "resource.getrlimit = lambda n: (16, 16) if n == resource.RLIMIT_NPROC else real(n)\n"
+        "sys.exit(mldoctor.cli.main(['watch', '-o', 'r.json', '--', *sys.argv[1:]]))"
+    )
+    job = (
+        "import psutil, time; time.sleep(1); doctor = psutil.Process().parent()\n"
+        "print(doctor.num_threads() + len(doctor.children()) - 1)"
+    )
+    command = [sys.executable, "-c", code, sys.executable, "-c", job]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert int(done.stdout) <= 2 and mldoctor.load(tmp_path / "r.json").facts.job.timeline
+
+
+@linux
+def test_no_title_of_a_process_or_thread_is_shown():
+    code = (
+        "open('/proc/self/comm', 'w').write('zqsecret --pw X'); print(flush=True)\nwhile True: pass"
+    )
+    command = ["zqsecret --pw X1", "-c", code]
+    home = {"PYTHONHOME": sys.base_prefix}
+    start = {"executable": sys.executable, "stdout": subprocess.PIPE, "env": home}
+    with subprocess.Popen(command, **start) as job, subprocess.Popen(command, **start) as other:
+        try:
+            job.stdout.readline(), other.stdout.readline()
+            done = run("watch", "--pid", job.pid, "--duration", "3", "--format", "json")
+        finally:
+            job.kill(), other.kill()
+    seen = json.loads(done.stdout)["facts"]["job"]
+    assert seen["program"].startswith("python") and "zqsecret" not in done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("command", ["watch", "tune"])
+@pytest.mark.parametrize(
+    "words", [["python x.py --pw zqsecret"], ["TOKEN=zqsecret"], ["a;zqsecret"]]
+)
+def test_a_command_that_cannot_run_is_named_without_its_arguments(command, words):
+    done = run(command, "--", *words, keep=False)
+    assert "not found" in done.stderr and "zqsecret" not in done.stderr
+
+
 def test_mldoctor_ends_by_the_signal_that_ended_the_job():
     doctor, _, _ = started("sh", "-c", "echo $$; exec sleep 99")
     doctor.terminate()

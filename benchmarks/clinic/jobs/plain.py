@@ -1,8 +1,9 @@
-"""Jobs that need NumPy at most: plain.py NAME SECONDS. Each prints its rate."""
+"""Jobs that need NumPy at most: plain.py NAME SECONDS [SLEEPING_THREADS]. Each prints its rate."""
 
 import multiprocessing
 import os
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -34,6 +35,11 @@ def products(seconds):
     return repeat(lambda: matrix @ matrix, seconds)
 
 
+def one_worker(seconds):
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(python, seconds).result()
+
+
 def threads(seconds):
     with ThreadPoolExecutor(4) as pool:
         return sum(pool.map(python, [seconds] * 4))
@@ -60,5 +66,11 @@ def memory(seconds):
     return repeat(lambda: values[random.integers(len(values), size=1000)].sum(), seconds)
 
 
+def start_sleeping_threads(number):
+    for _ in range(number):
+        threading.Thread(target=threading.Event().wait, daemon=True).start()
+
+
 if __name__ == "__main__":
+    start_sleeping_threads(int(sys.argv[3]) if sys.argv[3:] and sys.argv[3].isdecimal() else 0)
     print(f"{globals()[sys.argv[1]](float(sys.argv[2])):.1f} items/s")

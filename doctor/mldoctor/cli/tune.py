@@ -30,5 +30,5 @@ def run(arguments: argparse.Namespace) -> int:
         "hidden. A slow run is stopped part-way. Press Ctrl-C if that is not safe."
     )
     with progress(arguments) as show:
-        report = tune(words, variables, metric, options, Registry.installed(), show)
+        report = tune(words, variables, metric, options, Registry.installed(), show, complain)
     return deliver(report, arguments)

@@ -9,10 +9,13 @@ import time
 import psutil
 
 from ..engine.options import Options
-from ..errors import UsageError
+from ..errors import CannotExamine, UsageError
 from ..job.child import Child, end_like
 from ..job.examine import examine_job
+from ..job.task_limit import tasks_are_scarce
 from ..job.watcher import Watcher
+from ..machine.processes import program_name
+from ..model.foreign import foreign_error
 from ..registry import Registry
 from ..target.crew import Crew
 from . import complain
@@ -37,40 +40,56 @@ def run(arguments: argparse.Namespace) -> int:
 def _command(arguments: argparse.Namespace, options: Options, registry: Registry) -> int:
     child = Child(arguments.words)
     try:
-        with Crew() as crew:
-            with Watcher(crew, child.pid, from_birth=True) as watcher:
-                status = child.wait()
+        with contextlib.ExitStack() as stack:
+            crew = _crew_if_spare(stack)
+            with Watcher(crew, child.pid, from_birth=True, helpers=child.helper_pids) as watcher:
+                status = child.wait(watcher.poll)
+            child.allow_interrupt(True)
             job = watcher.job(arguments.words[0], status)
-            report = examine_job(watcher, job, crew, options, registry)
-        with contextlib.redirect_stdout(sys.stderr):
+            report = examine_job(
+                watcher, job, crew or stack.enter_context(Crew()), options, registry
+            )
+        # stdout is the job's, even when stderr is closed.
+        with open(os.devnull, "w") as nowhere, contextlib.redirect_stdout(sys.stderr or nowhere):
             deliver(report, arguments)
     except KeyboardInterrupt:
         complain("interrupted before the report")
     except Exception as error:
         if os.environ.get("MLDOCTOR_DEBUG"):
             raise
-        complain(f"no report, and the job is not affected: {error or type(error).__name__}")
+        why = error if isinstance(error, UsageError | CannotExamine) else foreign_error(error)
+        complain(f"no report, and the job is not affected: {why}")
+    child.allow_interrupt(False)
     return end_like(child.wait())
+
+
+def _crew_if_spare(stack: contextlib.ExitStack) -> Crew | None:
+    """Helpers run beside the job only if it cannot need their place."""
+    return None if tasks_are_scarce() else stack.enter_context(Crew())
 
 
 def _process(arguments: argparse.Namespace, options: Options, registry: Registry) -> int:
     try:
         process = psutil.Process(arguments.pid)
-        name = process.name()
+        process.status()
     except (psutil.NoSuchProcess, ValueError, OverflowError):
         raise UsageError(f"--pid {arguments.pid}: there is no such process") from None
     except psutil.AccessDenied:
         raise UsageError(f"--pid {arguments.pid}: you are not permitted to read it") from None
+    name = program_name(process.pid)
     interrupted, end = False, time.monotonic() + (arguments.duration or DURATION_S)
-    with Crew() as crew, progress(arguments) as show:
+    with contextlib.ExitStack() as stack, progress(arguments) as show:
+        crew = _crew_if_spare(stack)
         with Watcher(crew, process.pid, from_birth=False) as watcher:
             try:
                 while (left_s := end - time.monotonic()) > 0 and _lives(process):
                     show(f"watching {name} for {left_s:.0f} s more; Ctrl-C reports now")
+                    watcher.poll()
                     time.sleep(min(left_s, 0.5))
             except KeyboardInterrupt:
                 interrupted = True
-        report = examine_job(watcher, watcher.job(name, None), crew, options, registry)
+        job = watcher.job(name, None)
+        report = examine_job(watcher, job, crew or stack.enter_context(Crew()), options, registry)
     status = deliver(report, arguments)
     return 130 if interrupted else status
 

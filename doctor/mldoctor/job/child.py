@@ -1,108 +1,168 @@
 """Runs the user's command so that neither it nor its caller can tell that mldoctor is between them."""
 
 import contextlib
+import functools
 import os
-import shutil
 import signal
 import subprocess
 import sys
+import threading
+import time
+from collections import deque
 from collections.abc import Callable, Sequence
 from types import FrameType
 
 from ..errors import CannotRun
-from . import witness
+from .command import given_variables, runnable, safe_name
+from .witness import Witness
 
-RELAYED = ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2", "SIGALRM", "SIGBREAK")
+if sys.platform != "win32":
+    import resource
 
+    from .terminal import Terminal
 
-def given_variables() -> dict[str, str]:
-    """The environment that mldoctor was started with. In the C locale, Python changes LC_CTYPE."""
-    variables = dict(os.environ)
-    with contextlib.suppress(OSError), open("/proc/self/environ", "rb") as file:
-        given = [each for each in file.read().split(b"\0") if each.startswith(b"LC_CTYPE=")]
-        variables.pop("LC_CTYPE", None)
-        variables.update(os.fsdecode(each).partition("=")[::2] for each in given)
-    return variables
+POLL_S = 0.1
 
 
-def runnable(command: Sequence[str], search: str | None = None) -> list[str]:
-    """The command as a shell would run it: a file of commands needs no #! line."""
-    path = shutil.which(command[0], path=search)
-    if path is None and sys.platform == "win32":  # before 3.12, it adds no ending to a path
-        endings = os.environ.get("PATHEXT", ".EXE").split(";")
-        path = next(filter(os.path.isfile, (command[0] + ending for ending in endings)), None)
-    if path is None:
-        if os.path.dirname(command[0]) and os.path.exists(command[0]):
-            raise CannotRun(f"{command[0]}: this file cannot be run", 126)
-        hint = "; for a shell line, use sh -c" if len(command) == 1 and " " in command[0] else ""
-        raise CannotRun(f"{command[0]}: command not found{hint}", 127)
-    if sys.platform == "win32":
-        return [path, *command[1:]]
-    with contextlib.suppress(OSError), open(path, "rb") as file:
-        head = file.read(128)
-        if not head.startswith(b"#!") and b"\0" not in head:
-            return ["/bin/sh", path, *command[1:]]
-    return list(command)
+def _signals(names: str) -> set[int]:
+    return {
+        getattr(signal, f"SIG{name}") for name in names.split() if hasattr(signal, f"SIG{name}")
+    }
+
+
+# These cannot be caught, or do not end a process.
+NOT_RELAYED = _signals("KILL STOP TSTP TTIN TTOU CONT CHLD URG WINCH INFO")
+# With a handler, a real crash would repeat for ever. They are blocked, which a crash overrides.
+CRASHES = _signals("SEGV BUS FPE ILL")
+STOP_REQUESTS = _signals("INT TERM HUP QUIT BREAK")
+RELAYED = set(map(int, signal.valid_signals())) - NOT_RELAYED - CRASHES
 
 
 class Child:
     """It shares mldoctor's streams and process group, so a terminal's keys reach it directly."""
 
     def __init__(self, command: Sequence[str]) -> None:
-        self._witness = witness.Witness()
+        self._witness = Witness()
         self._process: subprocess.Popen[bytes] | None = None
         self._early: list[int] = []
-        numbers = (getattr(signal, name) for name in RELAYED if hasattr(signal, name))
+        self._pending: deque[int] = deque()
+        self._relaying = threading.Lock()
+        self._interruptible = False
         # What nohup or a shell has set to be ignored stays so, for the command too.
-        self._handlers = {
-            number: signal.signal(number, self._relay)
-            for number in numbers
-            if signal.getsignal(number) != signal.SIG_IGN
-        }
-        try:
-            self._process = subprocess.Popen(
-                runnable(command),
-                env=given_variables(),
-                close_fds=False,
-                preexec_fn=_readable_by(os.getpid()) if _only_ancestors_may_read() else None,
-            )
-        except OSError as error:
-            status = 127 if isinstance(error, FileNotFoundError) else 126
-            raise CannotRun(f"{command[0]}: cannot run it: {error.strerror}", status) from None
+        relayed = [number for number in RELAYED if signal.getsignal(number) != signal.SIG_IGN]
+        for number in relayed:
+            signal.signal(number, self._on_signal)
+        self._process = _start(command)
         self.pid = self._process.pid
-        for number in self._early if sys.platform != "win32" else ():
-            self._process.send_signal(number)
-        self._witness.start(list(self._handlers))
+        if sys.platform != "win32":
+            signal.pthread_sigmask(signal.SIG_BLOCK, CRASHES)
+            for number in self._early:
+                self._process.send_signal(number)
+            self._witness.start(relayed)
+            self._terminal = Terminal(self.pid)
 
-    def wait(self) -> int:
+    @property
+    def helper_pids(self) -> list[int]:
+        return self._witness.pids
+
+    def wait(self, meanwhile: Callable[[], None] = lambda: None) -> int:
+        """Wait for the command's status, and call `meanwhile` ten times a second."""
         assert self._process
-        status = self._process.wait()
-        for number, handler in self._handlers.items():
-            signal.signal(number, handler)
+        while (status := self._process.poll()) is None:
+            if sys.platform != "win32":
+                for number in CRASHES & signal.sigpending():
+                    self._relay(signal.sigwait([number]))
+                self._terminal.follow_job()
+            meanwhile()
+            time.sleep(POLL_S)
+        if sys.platform != "win32":
+            self._terminal.close()
         self._witness.close()
         return status
 
-    def _relay(self, number: int, frame: FrameType | None) -> None:
-        """Pass on a signal that was sent to mldoctor alone. A second Ctrl-C often means `force`."""
+    def allow_interrupt(self, allowed: bool) -> None:
+        """Let Ctrl-C, SIGTERM and their like raise KeyboardInterrupt, once the command has ended."""
+        self._interruptible = allowed
+
+    def _on_signal(self, number: int, frame: FrameType | None) -> None:
         if self._process is None:
             self._early.append(number)
-        elif sys.platform != "win32":  # there, a console's events reach all its processes
+        elif self._process.returncode is None:
+            self._relay(number)
+        elif self._interruptible and number in STOP_REQUESTS:
+            self._interruptible = False
+            raise KeyboardInterrupt
+
+    def _relay(self, number: int) -> None:
+        """One signal at a time: a handler can interrupt another, and would take its witness's answer."""
+        self._pending.append(number)
+        while self._pending and self._relaying.acquire(blocking=False):
+            try:
+                if self._pending:
+                    self._pass_on(self._pending.popleft())
+            finally:
+                self._relaying.release()
+
+    def _pass_on(self, number: int) -> None:
+        """Pass on a signal that the command did not get. A second Ctrl-C often means `force`."""
+        if sys.platform != "win32":  # there, a console's events reach all its processes
+            assert self._process
+            pid = self._process.pid
             with contextlib.suppress(OSError):
-                if not (self._witness.saw(number) and os.getpgid(self.pid) == os.getpgrp()):
-                    self._process.send_signal(number)
+                sent_to_group, group = self._witness.saw(number), os.getpgid(pid)
+                if sent_to_group and group == os.getpgrp():
+                    return
+                if sent_to_group and group == pid and os.getpgrp() == os.getpid():
+                    os.killpg(group, number)  # alone, it would lead the group that was signalled
+                elif not (number == signal.SIGXCPU and _is_over_cpu_limit()):
+                    os.kill(pid, number)
+
+
+def _start(command: Sequence[str]) -> subprocess.Popen[bytes]:
+    steps: list[Callable[[], object]] = []
+    if sys.platform != "win32" and signal.getsignal(signal.SIGCHLD) == signal.SIG_IGN:
+        # While it is ignored, the system throws away the status of every child.
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        steps.append(functools.partial(signal.signal, signal.SIGCHLD, signal.SIG_IGN))
+    if _only_ancestors_may_read():
+        steps.append(_readable_by(os.getpid()))
+
+    def prepare() -> None:
+        for step in steps:
+            step()
+
+    try:
+        return subprocess.Popen(
+            runnable(command),
+            env=given_variables(),
+            close_fds=False,
+            preexec_fn=prepare if steps else None,
+        )
+    except OSError as error:
+        status = 127 if isinstance(error, FileNotFoundError) else 126
+        message = f"{safe_name(command[0])}: cannot run it: {error.strerror}"
+        raise CannotRun(message, status) from None
 
 
 def end_like(status: int) -> int:
     """Die by the signal that ended the command, since a shell's loop stops only for that."""
     if status < 0 and sys.platform != "win32":
-        import resource
-
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # the command's core is the one to keep
         with contextlib.suppress(OSError):
             signal.signal(-status, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [-status])
         os.kill(os.getpid(), -status)
         return 128 - status  # a container's first process is immune
     return status - (1 << 32) if status >= 1 << 31 else status  # a Windows crash, as a C int
+
+
+def _is_over_cpu_limit() -> bool:
+    """Whether mldoctor itself has passed `ulimit -t`, which each process has on its own."""
+    if sys.platform != "win32":
+        limit_s = resource.getrlimit(resource.RLIMIT_CPU)[0]
+        # With each SIGXCPU, Linux raises the limit by a second.
+        return limit_s != resource.RLIM_INFINITY and time.process_time() >= limit_s - 1.1
+    return False
 
 
 def _only_ancestors_may_read() -> bool:

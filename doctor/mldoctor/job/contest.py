@@ -30,7 +30,7 @@ class Contest:
         self._run_s = first_s  # how long it takes as is
         self._runs: dict[str, list[Run]] = {}
         self._gains: dict[str, list[float]] = {}
-        self.failure: str | None = None  # of a run as is
+        self.failure: str | None = None  # of a run whose settings succeeded another time
 
     def best(self, remedies: Sequence[Remedy]) -> Remedy | None:
         self._screen(remedies)
@@ -63,7 +63,7 @@ class Contest:
             runs = {each.text: self._run(each) for each in order}
             before, after = runs[AS_IS.text], runs[remedy.text]
             if after.failure:
-                return Trial("unsafe", "job", reason=f"with the remedy, {after.failure}")
+                return Trial("unsafe", "job", reason=f"with the remedy, it {after.failure}")
             if not before.rate or (not after.rate and self._crew.remaining_s <= 0):
                 break
             pairs.append((before.rate, after.rate or before.rate * before.seconds / after.seconds))
@@ -98,9 +98,15 @@ class Contest:
     def attempt(self, remedy: Remedy) -> Attempt:
         runs = self._runs.get(remedy.text, [])
         failure = next((run.failure for run in runs if run.failure), None)
-        remark = failure or ("stopped, as too slow" if runs else "not tried: the budget ran out")
-        gain = self._gain(remedy)
-        return Attempt(remedy.text, len(runs), round(gain, 3) or None, "" if gain else remark)
+        if gain := self._gain(remedy):
+            return Attempt(remedy.text, len(runs), round(gain, 3))
+        if self.failure:
+            remark = "not judged: the command is flaky"
+        elif failure:
+            remark = f"it {failure}"
+        else:
+            remark = "stopped, as too slow" if runs else "not tried: the budget ran out"
+        return Attempt(remedy.text, len(runs), remark=remark)
 
     def _screen(self, remedies: Sequence[Remedy]) -> None:
         """A few remedies at a time follow a run as is, and are set against it."""
@@ -124,7 +130,8 @@ class Contest:
     def _against(self, remedy: Remedy, other: Remedy) -> float:
         ratios = []
         for turn in range(3):
-            if self._crew.remaining_s > self._reserve_s(stats.MIN_PAIRS) + 3 * self._seconds(other):
+            needed_s = self._reserve_s(stats.MIN_PAIRS) + 3 * self._seconds(other)
+            if self._crew.remaining_s > needed_s and not self.failure:
                 order = (remedy, other) if turn % 2 else (other, remedy)
                 rates = {each.text: self._run(each).rate for each in order}
                 ratios.append((rates[remedy.text] or 0) / (rates[other.text] or float("inf")))
@@ -133,6 +140,17 @@ class Contest:
         return statistics.median(ratios or [0])
 
     def _run(self, remedy: Remedy) -> Run:
+        """A remedy is blamed for a failure only if it fails again, and a run as is does not."""
+        run = self._run_once(remedy)
+        if run.failure and remedy is not AS_IS:
+            for again in (remedy, AS_IS, remedy):
+                if not self.failure and self._crew.remaining_s > self._run_s:
+                    succeeded = self._run_once(again).rate
+                    if succeeded and again is remedy:
+                        self.failure = run.failure
+        return run
+
+    def _run_once(self, remedy: Remedy) -> Run:
         self._progress(f"run {self._command.runs + 1}, {remedy.text}")
         limit_s = float("inf") if remedy is AS_IS else SLOWER_AT_MOST * self._run_s + 2
         run = self._command.run(remedy, limit_s)

@@ -4,13 +4,14 @@ import math
 import re
 import statistics
 from collections import deque
+from collections.abc import Iterable
 from typing import Literal
 
 from ..errors import UsageError
+from ..model.foreign import foreign
 
 Kind = Literal["time", "rate"]
 
-COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 NUMBER = re.compile(r"(?:\d{1,3}(?:,\d{3})+(?![\d,])|\d+)(?:[.,]\d+)?(?:e[+-]?\d+)?|\.\d+", re.I)
 CLOCK = re.compile(r"(?:(\d+):)?(\d+)[:m](\d+(?:\.\d+)?)s?")
 TIME_UNIT = r"([mnuµ]?s|secs?|(milli|micro|nano)?seconds?|min|mins|minutes?|h|hours?)\b"
@@ -29,19 +30,18 @@ KEPT = 10_000
 class Metric:
     def __init__(self, pattern: str, kind: Kind | None = None) -> None:
         try:
-            self._pattern = re.compile(pattern)
+            re.compile(pattern)
         except (re.error, RecursionError, OverflowError) as error:
             raise UsageError(
-                f"--metric {pattern}: this is no regular expression: {error}"
+                f"--metric {pattern}: this is no regular expression: {foreign(error)}"
             ) from None
+        self.pattern = pattern
         self.kind = kind
         self.values: deque[float] = deque(maxlen=KEPT)
 
-    def read(self, line: str) -> None:
-        """The number is in the first group, or else anywhere in the match."""
-        line = COLOURS.sub("", line)
-        for match in self._pattern.finditer(line):
-            start, end = match.span(1 if self._pattern.groups else 0)
+    def read(self, line: str, spans: Iterable[tuple[int, int]]) -> None:
+        """Take a number from each span of the line that the pattern matched."""
+        for start, end in spans:
             clock = CLOCK.fullmatch(line, start, end)
             if start < 0 or not (number := clock or NUMBER.search(line, start, end)):
                 continue

@@ -1,124 +1,201 @@
 """Runs a command once, out of sight, and says how fast it was."""
 
 import contextlib
+import json
 import os
-import re
 import signal
 import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from types import FrameType
 
-import psutil
-
-from ..errors import CannotRun
+from ..errors import CannotExamine, CannotRun, UsageError
 from ..model.findings import Remedy
 from ..model.record import Record
-from ..target import apart
+from ..target import guardian
 from ..target.crew import Crew, changed, move
+from . import supervisor
+from .command import safe_name
 from .metric import Metric
+from .output import Output, send
 
-LONGEST_LINE_BYTES = 4096
-GRACE_S = 1.0
+# The time to clean up. Kubernetes and Slurm give a cancelled job the first, and Docker the second.
+INTERRUPTED_GRACE_S = 30.0
+GRACE_S = 10.0
+SAME_SIGNAL_S = 0.2  # a wrapper such as timeout sends one signal twice
+INTERRUPTS = [
+    getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)
+]
+NO_NUMBER = "printed no number that matches --metric"
+
+Watching = Callable[[int], contextlib.AbstractContextManager[object]]
+Notify = Callable[[str], None]
 
 
 class Run(Record, frozen=True):
     seconds: float
     rate: float | None = None  # higher is better; None if it failed or was stopped
-    failure: str | None = None
+    failure: str | None = None  # such as "exited with status 1"; never the command's own words
+    status: int = 0
 
 
 class Command:
     def __init__(
-        self, crew: Crew, words: Sequence[str], variables: Mapping[str, str], metric: Metric | None
+        self,
+        crew: Crew,
+        words: Sequence[str],
+        variables: Mapping[str, str],
+        metric: Metric | None,
+        notify: Notify,
     ) -> None:
         self._crew = crew
         self._words = words
         self._metric = metric
-        self._last_line = ""
         self._variables = variables
+        self._notify = notify
+        self.last_line = ""  # of the last run's output, which no report may hold
         self.runs = 0
 
     def run(
-        self,
-        remedy: Remedy | None,
-        limit_s: float,
-        watching: Callable[
-            [int], contextlib.AbstractContextManager[object]
-        ] = contextlib.nullcontext,
+        self, remedy: Remedy | None, limit_s: float, watching: Watching = contextlib.nullcontext
     ) -> Run:
-        self.runs, self._last_line = self.runs + 1, ""
-        with contextlib.ExitStack() as stack:
-            start = time.perf_counter()
-            process = self._start(stack, remedy)
-            assert process.stdout
-            output = os.dup(process.stdout.fileno())  # to be read to its end, after the process's
-            reader = threading.Thread(target=self._read, args=[output], daemon=True)
-            reader.start()
-            # A timer stops it, because a wait with a time limit polls, and would blur the clock.
-            stopped, ended = threading.Event(), threading.Event()
-            timer = threading.Timer(
-                max(min(limit_s, self._crew.remaining_s), 0), _stop, [process, stopped, ended]
+        """When it returns or raises, no process of the run is left."""
+        self.runs += 1
+        with Output(self._crew, self._metric) as output:
+            with self._supervisor() as process, _Interrupts(process, self._notify) as interrupts:
+                assert process.stdin and process.stderr
+                # Once a thread has it, only that thread may close it.
+                descriptor = os.dup(process.stderr.fileno())
+                reader = threading.Thread(
+                    target=output.read,
+                    args=(descriptor, lambda: _order(process, "stop", signal.SIGTERM, GRACE_S)),
+                    daemon=True,
+                )
+                reader.start()
+                self._request(process, remedy, limit_s)
+                interrupts.start()
+                status, seconds, stopped = self._follow(process, remedy, watching, interrupts)
+            reader.join()
+        self.last_line = output.shown_line
+        if output.pattern_hangs:
+            raise UsageError(
+                "--metric: the pattern takes too long to match the command's output, because it "
+                r"backtracks. Remove any repeat inside a repeat, such as (\w+\W*)+"
             )
-            timer.daemon = True
-            timer.start()
-            stack.callback(timer.cancel)
-            with watching(process.pid):
-                status = process.wait()
-                seconds = time.perf_counter() - start
-            ended.set()
-        reader.join(GRACE_S)
         rate = self._metric.take() if self._metric else 1 / seconds
-        if stopped.is_set():
+        if stopped:
             return Run(seconds)
         if status:
             how = f"was ended by signal {-status}" if status < 0 else f"exited with status {status}"
-            return Run(
-                seconds, failure=f"it {how}" + f": {self._last_line}" * bool(self._last_line)
+            return Run(seconds, failure=how, status=status)
+        return Run(seconds, rate, None if rate else NO_NUMBER)
+
+    @contextlib.contextmanager
+    def _supervisor(self) -> Iterator[subprocess.Popen[bytes]]:
+        flags = ["-I", "-S", "-B", "-X", f"utf8={sys.flags.utf8_mode}"]
+        with self._crew.helper(
+            [sys.executable, *flags, supervisor.__file__],
+            ends_itself=True,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+        ) as process:
+            try:
+                yield process
+            finally:
+                assert process.stdin
+                process.stdin.close()
+                process.wait()
+
+    def _request(
+        self, process: subprocess.Popen[bytes], remedy: Remedy | None, limit_s: float
+    ) -> None:
+        assert process.stdin
+        move(process.pid, remedy.cpus if remedy else None)  # the command inherits them
+        request = {
+            "command": list(self._words),
+            "variables": changed(self._variables, remedy.variables if remedy else {}),
+            "limit_s": min(limit_s, self._crew.remaining_s),
+            "grace_s": GRACE_S,
+            "leftovers": guardian.leftovers("{pid}"),
+        }
+        send(process.stdin, request)
+
+    def _follow(
+        self,
+        process: subprocess.Popen[bytes],
+        remedy: Remedy | None,
+        watching: Watching,
+        interrupts: "_Interrupts",
+    ) -> tuple[int, float, bool]:
+        """The command's status, its seconds, and whether it was stopped."""
+        assert process.stdout
+        ending = None
+        with contextlib.ExitStack() as watch:
+            for line in process.stdout:
+                match json.loads(line):
+                    case ["failed", reason]:
+                        raise CannotRun(f"{safe_name(self._words[0])}: cannot run it: {reason}", 2)
+                    case ["started", pid]:
+                        if sys.platform == "win32" and remedy:  # the supervisor may have a launcher
+                            move(pid, remedy.cpus)
+                        watch.enter_context(watching(pid))
+                    case ["ended", status, seconds, stopped]:
+                        ending = status, seconds, stopped
+                        watch.close()
+                    case ["waiting", grace_s] if not interrupts.received:
+                        who = "processes that the command left" if ending else "the stopped command"
+                        self._notify(f"waiting up to {grace_s:g} s for {who} to clean up.")
+        if ending is None:
+            raise CannotExamine("a run of the command could not be followed to its end")
+        return ending
+
+
+class _Interrupts:
+    """Passes Ctrl-C, SIGTERM and SIGHUP on to a run. They reach mldoctor after the run has ended."""
+
+    def __init__(self, process: subprocess.Popen[bytes], notify: Notify) -> None:
+        self._process = process
+        self._notify = notify
+        self._started = False
+        self._received_at = 0.0
+        self.received: int | None = None
+
+    def __enter__(self) -> "_Interrupts":
+        numbers = (number for number in INTERRUPTS if signal.getsignal(number) != signal.SIG_IGN)
+        self._handlers = {number: signal.signal(number, self._on_signal) for number in numbers}
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        for number, handler in self._handlers.items():
+            signal.signal(number, handler)
+        if self.received:
+            signal.raise_signal(self.received)
+
+    def start(self) -> None:
+        """The supervisor has its request, so orders may follow."""
+        self._started = True
+        self._pass_on()
+
+    def _on_signal(self, number: int, frame: FrameType | None) -> None:
+        if self.received is None:
+            self.received, self._received_at = number, time.monotonic()
+            self._pass_on()
+        elif number == signal.SIGINT and time.monotonic() - self._received_at > SAME_SIGNAL_S:
+            _order(self._process, "kill")
+
+    def _pass_on(self) -> None:
+        if self._started and self.received:
+            _order(self._process, "stop", self.received, INTERRUPTED_GRACE_S)
+            self._notify(
+                f"stopping the command. It has up to {INTERRUPTED_GRACE_S:g} s to clean up. "
+                "Press Ctrl-C to end it at once."
             )
-        return Run(seconds, rate, None if rate else "--metric matched no number in its output")
-
-    def _start(self, stack: contextlib.ExitStack, remedy: Remedy | None) -> subprocess.Popen[bytes]:
-        variables = changed(self._variables, remedy.variables if remedy else {})
-        try:
-            process = stack.enter_context(
-                self._crew.helper(
-                    self._words, env=variables, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
-                )
-            )
-        except OSError as error:
-            raise CannotRun(f"{self._words[0]}: cannot run it: {error.strerror}", 2) from None
-        if remedy and remedy.cpus:
-            move(process.pid, remedy.cpus)
-            with contextlib.suppress(psutil.Error):  # a launcher may have been quicker
-                for child in psutil.Process(process.pid).children(recursive=True):
-                    move(child.pid, remedy.cpus)
-        return process
-
-    def _read(self, output: int) -> None:
-        rest = b""
-        with open(output, "rb", buffering=0) as stream:
-            while True:
-                chunk = stream.read(1 << 16)
-                *lines, rest = re.split(rb"[\r\n]+", rest + (chunk or b"\n"))
-                rest = rest[-LONGEST_LINE_BYTES:]
-                for line in filter(bytes.strip, lines if self._metric else lines[-2:]):
-                    text = line[-LONGEST_LINE_BYTES:].decode(errors="replace")
-                    self._last_line = text.strip()[-200:]
-                    if self._metric:
-                        self._metric.read(text)
-                if not chunk:
-                    return
 
 
-def _stop(
-    process: subprocess.Popen[bytes], stopped: threading.Event, ended: threading.Event
-) -> None:
-    """It is asked first, so that it can finish a file that it is writing."""
-    stopped.set()
-    with contextlib.suppress(OSError):
-        if sys.platform != "win32":
-            os.killpg(process.pid, signal.SIGTERM)
-            ended.wait(GRACE_S)
-        apart.end(process)
+def _order(process: subprocess.Popen[bytes], *order: object) -> None:
+    assert process.stdin
+    with contextlib.suppress(OSError, ValueError):  # the supervisor has ended
+        send(process.stdin, order)

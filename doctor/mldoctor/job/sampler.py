@@ -5,26 +5,24 @@ import os
 import sys
 import time
 
-import psutil
-
 from ..machine.cgroup import Cgroups
 from ..machine.cpu import describe_limits
-from ..machine.load import busy_times, process_times
+from ..machine.load import busy_times
 from ..machine.memory import describe_memory
 from ..model.machine import Limits, Memory
+from .others import OtherProcesses, cpu_seconds
 from .timeline import Span
-from .tree import Counters, growth, read_tree
+from .tree import Counters, TreeReader, growth
 
 ACTIVE_SHARE = 0.1  # of the time, running or ready to
-NOTABLE_OTHERS = 0.3  # CPUs
-NAMING_S = 2.0  # between looks at every process of the machine
+HIDDEN_SHARE = 0.3  # of a job's CPU time, in threads not yet found: above it, no shape is given
 LIMITS_S = 5.0
 
 
 class Sampler:
     def __init__(self, root: int, from_birth: bool) -> None:
-        self.root = root
-        self.tree: dict[int, Counters] = {} if from_birth else read_tree(root, {})
+        self._reader = TreeReader(root)
+        self.tree: dict[int, Counters] = {} if from_birth else self._reader.read()
         self.busy: dict[int, float] = {}  # CPUs lately, by pid
         self.limits: Limits | None = None
         self.memory: Memory | None = None
@@ -32,11 +30,11 @@ class Sampler:
         self._affinity: tuple[int, ...] = ()
         self._allowed_at: dict[int, float] = {}  # when a working thread was last allowed each CPU
         self._cgroups = Cgroups(pid=root)
-        self._limits_at = self._named_at = -LIMITS_S
+        self._limits_at = -LIMITS_S
         self._machine = busy_times()
         self._throttling = self._cgroups.throttling()
         self._own_s = sum(os.times()[:4])
-        self._seen: dict[psutil.Process, tuple[float, float]] = {}
+        self._others = OtherProcesses()
 
     @property
     def elapsed_s(self) -> float:
@@ -45,7 +43,7 @@ class Sampler:
     def sample(self, gpu_shares: dict[str, float], helpers: list[int]) -> Span | None:
         """`helpers` are mldoctor's own processes."""
         before, now = self.tree, time.monotonic()
-        self.tree = read_tree(self.root, before)
+        self.tree = self._reader.read()
         span = Span(self._then - self.start, now - self._then)
         self._then = now
         if not any(each.memory_bytes for each in self.tree.values()):
@@ -63,23 +61,32 @@ class Sampler:
         """Returns the active threads, by process."""
         active: dict[int, list[int]] = {}
         sums = span.sums
+        hidden_s = 0.0
 
         def add(name: str, value: float | None) -> None:
             if value is not None:
                 sums[name] = sums.get(name, 0) + value
 
         for pid, process in self.tree.items():
+            earlier, seen_s = before.get(pid), 0.0
             for number, now in process.threads.items():
-                old = before[pid].threads.get(number) if pid in before else None
+                old = earlier.threads.get(number) if earlier else None
+                if earlier and not old and not earlier.has_all_threads:
+                    continue  # it was just found, and its counters go back an unknown time
                 cpu_s = now.cpu_s - (old.cpu_s if old else 0)
+                seen_s += cpu_s
                 waited_s = _less(now.waited_s, old.waited_s if old else 0)
                 add("waited_s", waited_s)
                 add("blocked", None if now.blocked is None else now.blocked * span.seconds)
                 if cpu_s + (waited_s or 0) >= ACTIVE_SHARE * span.seconds:
                     active.setdefault(pid, []).append(number)
                     add("switches", _less(now.switches, old.switches if old else 0))
-                    span.tasks[now.name, pid, number] = cpu_s
-        if any(process.threads for process in self.tree.values()):
+                    span.tasks[process.name, pid, number] = cpu_s
+            if not process.has_all_threads:
+                hidden_s += process.own_s - (earlier.own_s if earlier else 0) - seen_s
+        found_the_work = hidden_s <= HIDDEN_SHARE * max(sums.get("cpu_s", 0), span.seconds)
+        if found_the_work and any(process.threads for process in self.tree.values()):
+            add("shape_s", span.seconds)
             add("busiest_s", max(span.tasks.values(), default=0))
             add("threads", sum(map(len, active.values())) * span.seconds)
             add("pooled", sum(len(each) > 1 for each in active.values()) * span.seconds)
@@ -113,7 +120,7 @@ class Sampler:
         # Not the last moment alone, in which one bound thread may be tidying up.
         lately_s = 0.7 * max(self._allowed_at.values(), default=0)
         allowed = tuple(sorted(cpu for cpu, at_s in self._allowed_at.items() if at_s >= lately_s))
-        if allowed != self._affinity or now_s - self._limits_at > min(LIMITS_S, now_s / 4):
+        if allowed != self._affinity or now_s - self._limits_at > min(LIMITS_S, now_s / 2):
             self._affinity, self._limits_at = allowed, now_s
             busiest = max(self.busy, key=self.busy.__getitem__)
             cgroups = Cgroups(pid=busiest)
@@ -127,7 +134,9 @@ class Sampler:
     def _add_machine(self, span: Span, helpers: list[int]) -> None:
         assert self.limits
         before, self._machine = self._machine, busy_times()
-        own_s, self._own_s = self._own_s, sum(os.times()[:4])
+        # A helper's time is in os.times() only after it has ended.
+        own_now_s = sum(os.times()[:4]) + sum(cpu_seconds(helpers).values())
+        own_s, self._own_s = self._own_s, max(own_now_s, self._own_s)
         if before and len(before) == len(self._machine):
             whole = range(len(before))
             cpus = self._affinity if set(self._affinity or [-1]) <= set(whole) else whole
@@ -137,23 +146,13 @@ class Sampler:
             )
             others_s = busy_s - span.sums.get("cpu_s", 0) - (self._own_s - own_s)
             span.sums |= {"others_s": max(others_s, 0), "steal_s": max(steal_s, 0) / len(cpus)}
-            if others_s < NOTABLE_OTHERS * span.seconds:
-                self._seen = {}
-            elif self.elapsed_s - self._named_at > NAMING_S / (1 + 3 * (self.elapsed_s < 10)):
-                self._name_others(span, helpers)
+            ours = {*self.tree, *helpers, os.getpid()}
+            span.others = self._others.usage(others_s, span.seconds, ours)
         if self.limits.throttling_quota:
             then, now = self._throttling, self._cgroups.throttling()
             if then and now:
                 span.sums |= {"periods": now[0] - then[0], "throttled": now[1] - then[1]}
             self._throttling = now
-
-    def _name_others(self, span: Span, helpers: list[int]) -> None:
-        before, self._seen = self._seen, process_times({*self.tree, *helpers, os.getpid()})
-        self._named_at = self.elapsed_s
-        for process, (used_s, _) in self._seen.items():
-            if process in before and used_s - before[process][0] > 0.02:
-                with contextlib.suppress(psutil.Error, OSError):
-                    span.others[process.name(), process.pid, None] = used_s - before[process][0]
 
 
 def _less(now: float | None, before: float | None) -> float | None:

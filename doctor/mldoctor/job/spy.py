@@ -10,21 +10,32 @@ import sysconfig
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
+from ..model.foreign import foreign
 from ..model.job import Activity
 from ..model.record import Unknown, printable
 from ..target.crew import Crew
+from .others import cpu_seconds
 from .stacks import Sighting, sightings
+from .task_limit import TASKS_ARE_SCARCE, tasks_are_scarce
 from .timeline import added, largest
 from .tree import Counters
 
-RATE = 20  # samples a second, of each thread
+RATE = 20  # samples a second, of each thread, where that is cheap enough
 LONGEST_WINDOW_S = 8
-COST = 0.012  # of one CPU, which the rests between windows keep it to
+COST = 0.01  # of one CPU, which the rate and the rests between windows keep it to
+ATTACH_S = 0.035  # about the CPU time that py-spy needs before its first sample
+# py-spy reads every Python thread, asleep or not. Native threads cost far less, and look the same.
+THREAD_SAMPLE_S = 0.00016
+FEW_THREADS = 8  # in a process, for which the full rate is tried first
+MOST_THREADS = 2000  # py-spy fails at 4,096, and takes a minute to do so
+# A window is cut short when py-spy has used this much CPU time, plus this share of one CPU.
+RUNAWAY_S, RUNAWAY_SHARE = 0.15, 0.05
 MAX_WINDOWS = 32
 MAX_SIGHTINGS = 200
 NO_PYTHON = Unknown("the job runs no Python")
+TOO_MANY_THREADS = "the job has so many threads that sampling their stacks would slow it down"
 REFUSED = (
     "py-spy is not permitted to read the job. It needs root on macOS, --cap-add SYS_PTRACE in "
     "Docker, and root or kernel.yama.ptrace_scope=0 on many Linux systems"
@@ -62,73 +73,126 @@ def worth_sampling(
 
 
 class Spy:
-    def __init__(self, crew: Crew, elapsed_s: Callable[[], float], stop: threading.Event) -> None:
-        self._crew = crew
+    def __init__(self, elapsed_s: Callable[[], float], stop: threading.Event) -> None:
         self._elapsed_s = elapsed_s
         self._stop = stop
         self._program = find_py_spy()
         self._windows: list[tuple[float, float, dict[Sighting, float]]] = []
         self._trouble = NO_PYTHON.reason
+        self._rate: int | None = None
+        self._most_threads = MOST_THREADS
+        self._spent_s = 0.0  # CPU time, since the job's start-up
 
-    def run(self, targets: Callable[[], set[int]], directory: Callable[[], str]) -> None:
+    def run(
+        self, crew: Crew, targets: Callable[[], Mapping[int, int]], directory: Callable[[], str]
+    ) -> None:
+        """`targets` gives the processes to sample, and how many threads each has."""
         failures = 0
         while not self._stop.wait(0.2):
-            if pids := targets():
-                if not self._program:
-                    self._trouble = "py-spy is not installed"
-                    return
-                start_s, cost_s = self._elapsed_s(), sum(os.times()[:4])
-                age_s = start_s - self.opening_s("importing")
-                seen = self._window(pids, min(max(2, int(age_s / 3)), LONGEST_WINDOW_S), directory)
-                end_s = self._elapsed_s()
+            if not (threads := targets()):
+                continue
+            if not self._program:
+                self._trouble = "py-spy is not installed"
+                return
+            if not self._can_afford(threads):
+                self._trouble = TOO_MANY_THREADS
+            elif tasks_are_scarce():
+                self._trouble = TASKS_ARE_SCARCE
+                self._stop.wait(LONGEST_WINDOW_S)
+            else:
+                start_s, cost_s = self._elapsed_s(), _children_s()
+                rate = self._rate or (RATE if max(threads.values()) <= FEW_THREADS else RATE // 2)
+                seen = self._window(crew, targets, rate, directory)
+                end_s, cost_s = self._elapsed_s(), _children_s() - cost_s
                 self._keep(start_s, end_s, seen)
+                self._adapt_rate(targets() or threads, rate * (end_s - start_s), cost_s)
                 failures = 0 if seen else min(failures + 1, 12)
-                rest_s = (sum(os.times()[:4]) - cost_s) / COST - (end_s - start_s)
-                # A short job needs all the samples that it can give, however long it took to import.
-                age_s = end_s - self.opening_s("importing")
-                longest_s = age_s / (8 if age_s < 12 else 2)
-                self._stop.wait(min(max(rest_s, 2**failures / 4 - 0.5), longest_s))
+                rest_s = self._rest_s(seen, end_s - start_s, cost_s, len(threads))
+                self._stop.wait(max(rest_s, min(2**failures / 4 - 0.5, self._age_s() / 2)))
+
+    def _age_s(self) -> float:
+        return self._elapsed_s() - self.opening_s("importing")
+
+    def _can_afford(self, threads: Mapping[int, int]) -> bool:
+        """Whether the first sample is cheap enough, even if all the threads are Python's."""
+        most = max(threads.values())
+        first_sample_s = 3 * most * THREAD_SAMPLE_S  # attaching reads every stack twice
+        return most <= self._most_threads and first_sample_s <= ATTACH_S + COST * self._elapsed_s()
+
+    def _adapt_rate(self, threads: Mapping[int, int], samples: float, cost_s: float) -> None:
+        """Set the rate from what the last window cost. Stop if one sample a second is too much."""
+        most = max(threads.values())
+        if most > FEW_THREADS:
+            sample_s = max(cost_s - ATTACH_S * len(threads), 0.001) / max(samples, 1)
+            affordable = COST / sample_s
+            self._rate = min(max(round(affordable), 1), RATE)
+            if affordable < 0.3 and most * THREAD_SAMPLE_S > COST:
+                self._most_threads, self._trouble = most // 2, TOO_MANY_THREADS
+
+    def _rest_s(
+        self, seen: dict[Sighting, float], seconds: float, cost_s: float, processes: int
+    ) -> float:
+        """How long to rest after a window, to pay for it."""
+        age_s = self._age_s()
+        if not seen or _share(seen, "importing", "compiling") > 0.1:
+            # A short job needs samples from after its start-up, however long that took.
+            return min(cost_s / COST - seconds, age_s / (8 if age_s < 12 else 2))
+        self._spent_s += cost_s
+        return (self._spent_s - ATTACH_S * processes) / COST - age_s
 
     def _window(
-        self, pids: set[int], seconds: int, directory: Callable[[], str]
+        self,
+        crew: Crew,
+        targets: Callable[[], Mapping[int, int]],
+        rate: int,
+        directory: Callable[[], str],
     ) -> dict[Sighting, float]:
+        seconds = min(max(2, int(self._age_s() / 3)), LONGEST_WINDOW_S)
+        files = {pid: os.path.join(crew.scratch, f"stacks-{pid}") for pid in targets()}
         seen: Counter[Sighting] = Counter()
         with contextlib.ExitStack() as stack:
-            spies = {pid: stack.enter_context(self._start(pid, seconds)) for pid in pids}
-            end = time.monotonic() + seconds + 2
-            while any(spy.poll() is None for spy in spies.values()):
-                if self._stop.wait(0.1) or time.monotonic() > end:
-                    for spy in spies.values():
-                        _finish(spy)
-                    break
+            spies = {
+                pid: stack.enter_context(self._start(crew, pid, seconds, rate, file))
+                for pid, file in files.items()
+            }
+            self._wait_for(spies, seconds, targets)
             for pid, spy in spies.items():
                 try:
-                    with open(self._file(pid), encoding="utf-8", errors="replace") as folded:
+                    with open(files[pid], encoding="utf-8", errors="replace") as folded:
                         for sighting, samples in sightings(folded, directory()):
                             seen[sighting] += samples
-                    os.unlink(self._file(pid))
+                    os.unlink(files[pid])
                 except OSError:
                     self._note_failure(spy)
         return dict(seen)
 
-    def _file(self, pid: int) -> str:
-        return os.path.join(self._crew.scratch, f"stacks-{pid}")
+    def _wait_for(
+        self,
+        spies: dict[int, subprocess.Popen[bytes]],
+        seconds: int,
+        targets: Callable[[], Mapping[int, int]],
+    ) -> None:
+        start = time.monotonic()
+        while any(spy.poll() is None for spy in spies.values()):
+            stopped, waited_s = self._stop.wait(0.1), time.monotonic() - start
+            threads = targets()
+            crowded = [spy for pid, spy in spies.items() if threads.get(pid, 0) > FEW_THREADS]
+            used_s = max(cpu_seconds(spy.pid for spy in crowded).values(), default=0)
+            if crowded and not self._can_afford(threads):  # the threads have only just started
+                return
+            if stopped or waited_s > seconds + 2 or used_s > RUNAWAY_S + RUNAWAY_SHARE * waited_s:
+                for spy in spies.values():
+                    _finish(spy)
+                return
 
     def _start(
-        self, pid: int, seconds: int
+        self, crew: Crew, pid: int, seconds: int, rate: int, file: str
     ) -> contextlib.AbstractContextManager[subprocess.Popen[bytes]]:
         assert self._program
-        options = f"--pid {pid} --duration {seconds} --rate {RATE} --format raw"
+        options = f"--pid {pid} --duration {seconds} --rate {rate} --format raw"
         flags = "--nonblocking --idle --full-filenames"
-        return self._crew.helper(
-            [
-                self._program,
-                "record",
-                *options.split(),
-                *flags.split(),
-                "--output",
-                self._file(pid),
-            ],
+        return crew.helper(
+            [self._program, "record", *options.split(), *flags.split(), "--output", file],
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
         )
@@ -138,7 +202,10 @@ class Spy:
         if any(words in said.lower() for words in ("permission denied", "not permitted", "root")):
             self._trouble = REFUSED
         elif self._trouble != REFUSED:
-            self._trouble = f"py-spy failed: {' '.join(said.split())[:200] or 'it gave no samples'}"
+            message = " ".join(said.split())[:200]
+            self._trouble = (
+                f"py-spy failed: {foreign(message) if message else 'it gave no samples'}"
+            )
 
     def _keep(self, start_s: float, end_s: float, seen: dict[Sighting, float]) -> None:
         windows = [*self._windows, (start_s, end_s, seen)] if seen else self._windows
@@ -161,7 +228,8 @@ class Spy:
     def activities(self, from_s: float) -> tuple[Activity, ...] | Unknown:
         steady = [seen for start_s, end_s, seen in self._windows if start_s + end_s > 2 * from_s]
         if not steady:
-            return Unknown("none were taken after start-up" if self._windows else self._trouble)
+            gave_up = not self._windows or self._trouble in (TOO_MANY_THREADS, TASKS_ARE_SCARCE)
+            return Unknown(self._trouble if gave_up else "none were taken after start-up")
         seen = added(steady)
         # A first compilation can come late and last long. Only one that goes on is the job's habit.
         late_s = self._windows[-1][1] - (self._windows[-1][1] - from_s) / 3
@@ -172,6 +240,11 @@ class Spy:
             Activity(role, doing, printable(place), int(samples))
             for (role, doing, place), samples in largest(seen, MAX_SIGHTINGS // 2).items()
         )
+
+
+def _children_s() -> float:
+    """The CPU time of the helpers that have ended."""
+    return sum(os.times()[2:4])
 
 
 def _share(seen: dict[Sighting, float], *doings: str) -> float:

@@ -56,8 +56,9 @@ class Span:
         )
 
     def shape(self) -> Shape:
-        levels = ("processes", "threads", "pooled", "busiest_s")
-        processes, threads, pooled, busiest = (self.mean(name) or 0 for name in levels)
+        levels = ("threads", "pooled", "busiest_s")
+        threads, pooled, busiest = (self.ratio(name, "shape_s") or 0 for name in levels)
+        processes = self.mean("processes") or 0
         return Shape(processes, threads, pooled, busiest, self.mean("switches"))
 
     def listed(self, tasks: dict[TaskKey, float], threads: bool = False) -> tuple[Task, ...]:

@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import re
 import time
 from collections.abc import Sequence
 
@@ -13,24 +12,25 @@ from ..engine.options import Options, Progress
 from ..errors import CannotExamine, CannotRun, UsageError
 from ..measure.stats import CONFIRMED_ABOVE
 from ..model.findings import SEVERITIES, Finding, Remedy, Trial
-from ..model.job import TUNE_GAIN, Attempt, Tuning
+from ..model.foreign import foreign
+from ..model.job import JOB_CHECKS, TUNE_GAIN, Attempt, Tuning
 from ..model.report import CheckResult, Report
 from ..registry import Registry
 from ..target.crew import Crew
 from ..target.variables import recorded
 from .candidates import candidates
-from .child import given_variables, runnable
+from .command import ASSIGNMENT, given_variables, runnable
 from .contest import Contest
 from .examine import examine_job
 from .metric import Metric
-from .runs import Command, Run
+from .runs import Command, Notify, Run
 from .watcher import Watcher
 
 
 def split_command(words: Sequence[str]) -> tuple[list[str], dict[str, str]]:
     """The variables of a leading `env A=1` join the others, so that they can be tuned too."""
     rest = words[1:] if os.path.basename(words[0]) == "env" else words
-    given = list(itertools.takewhile(re.compile(r"[A-Za-z_]\w*=").match, rest))
+    given = list(itertools.takewhile(ASSIGNMENT.match, rest))
     if not given or len(given) == len(rest) or rest[len(given)].startswith("-"):
         rest, given = words, []
     variables = given_variables() | dict(word.split("=", 1) for word in given)
@@ -47,11 +47,13 @@ def tune(
     options: Options,
     registry: Registry,
     progress: Progress,
+    notify: Notify,
 ) -> Report:
+    """`notify` tells the user of a wait for the command to clean up."""
     start = time.monotonic()
     with Examination(options, registry, progress) as examination:
         crew = examination.crew
-        command = Command(crew, words, variables, metric)
+        command = Command(crew, words, variables, metric, notify)
         progress("run 1, to see what it uses")  # it also fills the caches
         first, watcher = _first_run(command, crew)
         report = examine_job(watcher, watcher.job(words[0], 0), crew, options, registry)
@@ -64,11 +66,15 @@ def tune(
         contest = Contest(command, crew, first.seconds, progress)
         best = None if why else contest.best(remedies)
         trial = contest.confirm(best) if best else None
-    attempts = [] if why else list(map(contest.attempt, remedies))
+    proved = best if trial and trial.verdict == "confirmed" else None
+    attempts = [] if why else [_attempt(contest, each, proved) for each in remedies]
+    measured = [each for each, attempt in zip(remedies, attempts, strict=False) if attempt.speedup]
     why = why or _unfinished(first, contest.failure, trial, attempts, bool(fixed))
     attempts += [Attempt(each.text, 0, remark="not tried: the command sets it") for each in fixed]
-    gain = [_gain(best, trial, metric)] if best and trial else []
-    findings = [*gain, *(each for each in report.findings if _stands(each, fixed))]
+    gain = []
+    if best and trial and _is_worth_showing(trial) and not contest.failure:
+        gain = [_gain(best, trial, metric)]
+    findings = gain + _remaining(report.findings, measured, proved, finished=not why)
     check = (
         CheckResult(TUNE_GAIN, "found")
         if gain
@@ -93,9 +99,11 @@ def _first_run(command: Command, crew: Crew) -> tuple[Run, Watcher]:
         return watchers[0]
 
     first = command.run(None, crew.remaining_s, watching)
+    if first.status:
+        said = f". Its last line was {foreign(command.last_line)}" if command.last_line else ""
+        raise CannotExamine(f"the command cannot be tuned as it is: it {first.failure}{said}")
     if first.failure:
-        kind = UsageError if first.failure.startswith("--metric") else CannotExamine
-        raise kind(f"the command cannot be tuned as it is: {first.failure}")
+        raise UsageError("the command cannot be tuned: --metric matched no number in its output")
     return first, watchers[0]
 
 
@@ -104,8 +112,10 @@ def _unfinished(
 ) -> str | None:
     """Why it would be wrong to say that nothing helps."""
     if failure:
-        return f"the command does not always succeed as it is: {failure}"
-    if trial and trial.verdict == "inconclusive" and (trial.speedup or 2) >= CONFIRMED_ABOVE:
+        return (
+            f"the command is flaky: one run {failure}, and another with the same settings succeeded"
+        )
+    if trial and trial.verdict == "inconclusive" and _is_worth_showing(trial):
         return trial.reason or "the runs vary too much"
     if not first.rate or any(not each.runs for each in attempts):
         return f"the budget allows too few runs of {first.seconds:.0f} s"
@@ -121,14 +131,50 @@ def _within_reach(
     return [each for each in remedies if each not in fixed], fixed
 
 
-def _stands(finding: Finding, fixed: list[Remedy]) -> bool:
-    """What the runs could try, they have settled. What no variable can mend is still worth saying."""
-    if finding.severity == "note" or finding.id in ("job.one-thread", "job.gil"):
-        return False
-    changes = set(finding.remedy.variables if finding.remedy else ())
-    return not (finding.remedy and finding.remedy.applicable) or any(
-        changes & set(r.variables) for r in fixed
+def _attempt(contest: Contest, remedy: Remedy, proved: Remedy | None) -> Attempt:
+    confirmed = proved is not None and (
+        bool(remedy.variables.items() & proved.variables.items())
+        or bool(remedy.cpus and remedy.cpus == proved.cpus)
     )
+    return replace(contest.attempt(remedy), confirmed=confirmed)
+
+
+def _is_worth_showing(trial: Trial) -> bool:
+    """Not if new runs showed that the remedy was only lucky in the screening."""
+    if trial.verdict == "ruled_out":
+        return False
+    return trial.speedup is None or trial.speedup >= CONFIRMED_ABOVE
+
+
+def _remaining(
+    findings: Sequence[Finding], measured: list[Remedy], proved: Remedy | None, finished: bool
+) -> list[Finding]:
+    """The first run's findings, without those whose remedy the runs have settled.
+
+    What was observed of the job stays as its diagnosis, unless a confirmed remedy changes it.
+    """
+    kept = []
+    for finding in findings:
+        observed = finding.id.startswith(JOB_CHECKS)
+        tested = any(_overlap(finding.remedy, each) for each in measured)
+        if finding.severity == "note":
+            if observed and not proved:
+                kept.append(finding)
+        elif not tested or not (finished or proved):
+            kept.append(finding)
+        elif observed and not proved:
+            tried = "Its usual fix was tried, and did not make the command faster."
+            kept.append(
+                replace(finding, evidence=(*finding.evidence, tried), remedy=None, severity="note")
+            )
+    return kept
+
+
+def _overlap(first: Remedy | None, second: Remedy) -> bool:
+    """Whether both change the same variable, or both change the CPUs."""
+    if first is None:
+        return False
+    return bool(first.variables.keys() & second.variables.keys() or (first.cpus and second.cpus))
 
 
 def _gain(remedy: Remedy, trial: Trial, metric: Metric | None) -> Finding:

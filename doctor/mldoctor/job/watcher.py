@@ -1,16 +1,19 @@
 """Watches a job from background threads, whose faults reach neither the job nor the main thread."""
 
 import contextlib
+import math
 import os
 import threading
 import time
-from collections import Counter
-from collections.abc import Callable
+from collections import Counter, deque
+from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
+from ..machine.accelerators import may_have_nvml
 from ..machine.load import ROSETTA, under_rosetta
-from ..model.job import Job
+from ..model.foreign import foreign_error
+from ..model.job import Activity, Job
 from ..model.record import NOT_GATHERED, Unknown, printable
 from ..target.crew import Crew
 from .contents import Contents
@@ -18,19 +21,30 @@ from .gpus import GpuWatch
 from .reading import Reading
 from .sampler import Sampler
 from .spy import Spy, worth_sampling
+from .task_limit import TASKS_ARE_SCARCE
 from .timeline import Timeline, at_work, joined, steady_from
 
 INTERVAL_S = 0.25
-COST = 0.005  # of one CPU: a job with many threads is sampled less often
+COST = 0.008  # of one CPU: a job with many processes or working threads is sampled less often
 LEAST_STEADY_S = 1.5
 
 
 class Watcher(contextlib.ExitStack):
-    def __init__(self, crew: Crew, pid: int, from_birth: bool, stacks: bool = True) -> None:
+    """With no `crew`, it starts no thread or process, and samples only when `poll` is called."""
+
+    def __init__(
+        self,
+        crew: Crew | None,
+        pid: int,
+        from_birth: bool,
+        stacks: bool = True,
+        helpers: Sequence[int] = (),
+    ) -> None:
         super().__init__()
         self._crew = crew
         self._from_birth = from_birth
         self._stacks = stacks
+        self._helpers = helpers
         self._stop = threading.Event()
         self.sampler = Sampler(pid, from_birth)
         self.contents = Contents()
@@ -38,29 +52,37 @@ class Watcher(contextlib.ExitStack):
         self._timeline = Timeline()
         self._reading = Reading()
         self._gpus = GpuWatch()
-        self._spy = Spy(crew, lambda: self.sampler.elapsed_s, self._stop)
-        self._targets: set[int] = set()
+        self._spy = Spy(lambda: self.sampler.elapsed_s, self._stop)
+        self._targets: dict[int, int] = {}
+        self._costs_s: deque[float] = deque(maxlen=3)
+        self._due_s = INTERVAL_S / 2
         self._seconds = 0.0
-        self._threads = [
-            self._thread("sampling the job", self._sample),
-            self._thread("following the GPUs", lambda: self._gpus.run(crew, self._stop)),
-        ]
-        if stacks:
-            self._threads.append(self._thread("sampling stacks", self._sample_stacks))
+        self._threads: list[threading.Thread] = []
         self.callback(self._finish)
+        if crew:
+            self._start("sampling the job", self._keep_sampling)
+            self._start("following the GPUs", lambda: self._gpus.run(crew, self._stop))
+            if stacks:
+                self._start("sampling stacks", lambda: self._sample_stacks(crew))
+        elif may_have_nvml():
+            self.faults.append(f"following the GPUs: {TASKS_ARE_SCARCE}")
 
-    def _thread(self, what: str, work: Callable[[], None]) -> threading.Thread:
-        def guarded() -> None:
-            try:
-                work()
-            except Exception as error:
-                self.faults.append(
-                    printable(f"{what}: it failed ({type(error).__name__}: {error})")
-                )
+    def poll(self) -> None:
+        """Take a sample if one is due, and no thread is there to take it."""
+        if not self._crew and self.sampler.elapsed_s >= self._due_s:
+            self._due_s = math.inf  # it stays so after a fault
+            self._guarded("sampling the job", self._sample)
 
-        thread = threading.Thread(target=guarded, daemon=True)
+    def _start(self, what: str, work: Callable[[], None]) -> None:
+        thread = threading.Thread(target=self._guarded, args=(what, work), daemon=True)
         thread.start()
-        return thread
+        self._threads.append(thread)
+
+    def _guarded(self, what: str, work: Callable[[], None]) -> None:
+        try:
+            work()
+        except Exception as error:
+            self.faults.append(f"{what}: it failed with {foreign_error(error)}")
 
     def _finish(self) -> None:
         self._seconds = self.sampler.elapsed_s
@@ -68,24 +90,37 @@ class Watcher(contextlib.ExitStack):
         for thread in self._threads:
             thread.join(2)  # reading /proc can block on a process that is stuck
 
-    def _sample(self) -> None:
-        sampler, contents, wait_s, cost_s = self.sampler, self.contents, INTERVAL_S / 2, 0.0
-        while not self._stop.wait(wait_s):
-            start_s = time.thread_time()
-            has_driver = any("cuda." in name for name in contents.libraries)
-            shares = self._gpus.shares(sampler.tree, contents.variables or os.environ, has_driver)
-            if span := sampler.sample(shares, self._crew.pids):
-                contents.look(sampler.tree, sampler.busy, sampler.elapsed_s)
-                pythons = contents.pythons(sampler.tree)
-                self._targets = worth_sampling(pythons, sampler.tree, sampler.busy)
-                cost_s = 0.7 * cost_s + 0.3 * (time.thread_time() - start_s)
-                self._reading.look(span, sampler.tree)
-                self._timeline.add(span)
-            # Early on it looks more often, since the job may be a short one.
-            wait_s = max(INTERVAL_S, min(cost_s / COST, sampler.elapsed_s / 20))
+    def _keep_sampling(self) -> None:
+        while not self._stop.wait(self._due_s - self.sampler.elapsed_s):
+            self._sample()
 
-    def _sample_stacks(self) -> None:
-        self._spy.run(lambda: self._targets, lambda: self.contents.directory)
+    def _sample(self) -> None:
+        sampler, contents, start_s = self.sampler, self.contents, time.thread_time()
+        has_driver = any("cuda." in name for name in contents.libraries)
+        shares = self._gpus.shares(sampler.tree, contents.variables or os.environ, has_driver)
+        helpers = [*self._helpers, *(self._crew.pids if self._crew else ())]
+        if span := sampler.sample(shares, helpers):
+            contents.look(sampler.tree, sampler.busy, sampler.elapsed_s)
+            chosen = worth_sampling(contents.pythons(sampler.tree), sampler.tree, sampler.busy)
+            self._targets = {pid: sampler.tree[pid].thread_count for pid in chosen}
+            self._costs_s.append(time.thread_time() - start_s)
+            self._reading.look(span, sampler.tree)
+            self._timeline.add(span)
+        # The cheapest of the last few, since searches and surveys have budgets of their own.
+        affordable_s = min(self._costs_s, default=0) / COST
+        # Early on it looks more often, since the job may be a short one.
+        wait_s = max(INTERVAL_S, min(affordable_s, sampler.elapsed_s / 4))
+        self._due_s = sampler.elapsed_s + wait_s
+
+    def _sample_stacks(self, crew: Crew) -> None:
+        self._spy.run(crew, lambda: self._targets, lambda: self.contents.directory)
+
+    def _activities(self, from_s: float) -> tuple[Activity, ...] | Unknown:
+        if not self._stacks:
+            return NOT_GATHERED
+        if not self._crew and self.contents.python:
+            return Unknown(TASKS_ARE_SCARCE)
+        return self._spy.activities(from_s)
 
     def job(self, program: str, exit_status: int | None) -> Job:
         spans, contents = self._timeline.spans, self.contents
@@ -126,5 +161,5 @@ class Watcher(contextlib.ExitStack):
             threads=steady.listed(steady.tasks, threads=True),
             others=steady.listed(steady.others),
             processes_started=int(steady.sums["started"]),
-            activities=self._spy.activities(steady.start_s) if self._stacks else NOT_GATHERED,
+            activities=self._activities(steady.start_s),
         )

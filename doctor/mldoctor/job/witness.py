@@ -20,6 +20,10 @@ class Witness:
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
 
+    @property
+    def pids(self) -> list[int]:
+        return [self._process.pid] if self._process else []
+
     def start(self, numbers: list[int]) -> None:
         if sys.platform != "win32":
             before = signal.pthread_sigmask(signal.SIG_BLOCK, numbers)  # which it inherits
@@ -49,8 +53,9 @@ class Witness:
 
     def close(self) -> None:
         if self._process:
-            self._process.kill()
-            self._process.communicate()
+            process, self._process = self._process, None
+            process.kill()
+            process.communicate()
 
 
 if __name__ == "__main__" and sys.platform != "win32":

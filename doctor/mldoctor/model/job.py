@@ -92,6 +92,7 @@ class Attempt(Record, frozen=True):
     runs: int
     speedup: float | None = None
     remark: str = ""
+    confirmed: bool | None = None  # whether it is part of a gain that new runs confirmed
 
 
 class Tuning(Record, frozen=True):

@@ -4,13 +4,14 @@ import operator
 from collections import Counter
 from collections.abc import Callable, Iterator
 
-from ..model.job import Job, Tuning, Usage
+from ..model.job import Attempt, Job, Tuning, Usage
 from ..model.record import Record, Unknown, known_or
 from ..model.report import Report
 from . import words
 
 LEVELS = "▁▂▃▄▅▆▇█"
 SHOWN_ROWS = 6
+SCREENING_NOISE = 1.5  # one run of a command can be this much faster or slower than the next
 ROLES = {"main": "main thread", "thread": "other threads", "loader": "loader workers"}
 DOING = {
     "computing": "computing in a library",
@@ -133,5 +134,13 @@ def task_rows(job: Job) -> Iterator[tuple[str, ...]]:
 
 def attempt_rows(tuning: Tuning) -> Iterator[tuple[str, ...]]:
     for each in tuning.attempts:
-        speed = words.faster_or_slower(each.speedup) if each.speedup else ""
-        yield each.change, words.count(each.runs, "run"), speed, each.remark
+        yield each.change, words.count(each.runs, "run"), _speed(each), each.remark
+
+
+def _speed(attempt: Attempt) -> str:
+    """A few screening runs are too noisy to show a gain, or a small loss."""
+    if not attempt.speedup:
+        return ""
+    if attempt.confirmed is False and attempt.speedup > 1 / SCREENING_NOISE:
+        return "no confirmed gain"
+    return words.faster_or_slower(attempt.speedup)

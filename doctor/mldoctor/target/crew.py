@@ -80,7 +80,8 @@ class Crew:
 
     @property
     def pids(self) -> list[int]:
-        return [*self._helpers, *(worker.pid for worker in self._workers if worker.alive)]
+        workers = (worker.pid for worker in self._workers if worker.alive)
+        return [self._guardian.pid, *self._helpers.copy(), *workers]
 
     @contextlib.contextmanager
     def share(self, part: float) -> Iterator[None]:
@@ -193,16 +194,23 @@ class Crew:
             return self.call(worker, file, function, *arguments, timeout_s=timeout_s)
 
     @contextlib.contextmanager
-    def helper(self, command: Sequence[str], **options: Any) -> Iterator[subprocess.Popen[bytes]]:
-        """Another program. Like a worker, it and all that it starts end with the doctor."""
-        with apart.start(command, stdin=subprocess.DEVNULL, **options) as process:
-            self._tell_guardian(f"+{process.pid}")
-            self._helpers = self._helpers | {process.pid}
+    def helper(
+        self, command: Sequence[str], ends_itself: bool = False, **options: Any
+    ) -> Iterator[subprocess.Popen[bytes]]:
+        """Another program. Like a worker, it and all that it starts end with the doctor.
+
+        One that `ends_itself` when its input closes is left to do so, if the doctor is killed.
+        """
+        options.setdefault("stdin", subprocess.DEVNULL)
+        with apart.start(command, **options) as process:
+            if not ends_itself:
+                self._tell_guardian(f"+{process.pid}")
+            self._helpers.add(process.pid)
             try:
                 yield process
             finally:
                 apart.end(process)
-                self._helpers = self._helpers - {process.pid}
+                self._helpers.discard(process.pid)
                 self._tell_guardian(f"-{process.pid}")
 
     def _tell_guardian(self, line: str) -> None:

@@ -10,21 +10,28 @@ import signal
 import sys
 
 
+def leftovers(pid: int | str) -> list[str]:
+    """The files that the LLVM and Intel OpenMP runtimes delete only on a normal exit."""
+    if sys.platform == "win32":
+        return []
+    marker = f"/dev/shm/__KMP_REGISTERED_LIB_{pid}"
+    return [marker, f"{marker}_{os.getuid()}"]
+
+
 def kill(pid: int) -> None:
     """End a worker and all that it started. SIGKILL ends a suspended process too."""
     if sys.platform != "win32":  # there, a job object does it
-        # The LLVM and Intel OpenMP runtimes delete this file only on a normal exit.
-        marker = f"/dev/shm/__KMP_REGISTERED_LIB_{pid}"
         with contextlib.suppress(OSError):
             os.killpg(pid, signal.SIGKILL)
-        for path in (marker, f"{marker}_{os.getuid()}"):
+        for path in leftovers(pid):
             with contextlib.suppress(OSError):
                 os.unlink(path)
 
 
 def main(scratch: str) -> None:
-    for ending in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(ending, signal.SIG_IGN)
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), signal.SIG_IGN)
     living: set[int] = set()
     for line in sys.stdin:
         (living.add if line[0] == "+" else living.discard)(int(line[1:]))
