@@ -19,7 +19,7 @@ from mldoctor import (
     known_or,
 )
 
-from .common import listed, parse_version, settings
+from .common import cannot_pass_if, listed, parse_version, settings, working_blas
 
 PRODUCTS: dict[str, tuple[str, ...]] = {
     "numpy": ("numpy.matmul-float32", "numpy.matmul-float64"),
@@ -69,14 +69,21 @@ def users(facts: Facts, *vendors: str) -> list[ProbeResult]:
 
 def described(probe: ProbeResult) -> tuple[str, str | None, str, str]:
     """Vendor, version, kernel and path."""
-    blas = known_or(probe.blas, None)
-    if blas is None:
+    linked = known_or(probe.blas, None)
+    if linked is None:
         return "", None, "", ""
-    netlib = blas.vendor == "flexiblas" and (blas.kernel or "").upper() in (
-        "NETLIB",
-        "__FALLBACK__",
-    )
-    return "reference" if netlib else blas.vendor, blas.version, blas.kernel or "", blas.path or ""
+    blas = working_blas(probe) or linked
+    return blas.vendor, blas.version, blas.kernel or "", linked.path or ""
+
+
+def unidentified(facts: Facts) -> str | None:
+    """Why some framework's BLAS cannot be judged."""
+    for probe in (facts.probes[name] for name in PRODUCTS if name in facts.probes):
+        if isinstance(probe.blas, Unknown):
+            return f"{probe.title}: {probe.blas.reason}"
+        if probe.blas and working_blas(probe) is None:
+            return f"{probe.title} uses FlexiBLAS, and the library behind it was not found"
+    return None
 
 
 def products(probes: list[ProbeResult]) -> tuple[str, ...]:
@@ -109,6 +116,7 @@ def openblas_level(probe: ProbeResult) -> int | None:
 
 
 @check("blas.unoptimised", probes=USERS, cpu_only=True)
+@cannot_pass_if(unidentified)
 def unoptimised(facts: Facts) -> Iterator[Finding]:
     """Matrix products use an optimised BLAS.
 
@@ -141,6 +149,7 @@ def unoptimised(facts: Facts) -> Iterator[Finding]:
 
 
 @check("blas.forced-kernel", probes=USERS, cpu_only=True)
+@cannot_pass_if(unidentified)
 def forced_kernel(facts: Facts) -> Iterator[Finding]:
     """No variable holds the BLAS to older instructions than the CPU has.
 
@@ -203,6 +212,7 @@ def _obeys_debug_type(probe: ProbeResult) -> bool:
 
 
 @check("blas.old-kernel", probes=USERS, cpu_only=True)
+@cannot_pass_if(unidentified)
 def old_kernel(facts: Facts) -> Iterator[Finding]:
     """OpenBLAS recognises this CPU.
 
@@ -245,6 +255,8 @@ def mkl_on_amd(facts: Facts) -> Iterator[Finding]:
     two good libraries can differ by less than that. MKL inside PyTorch is a note when PyTorch has a GPU to use.
     """
     mkl = users(facts, "mkl")
+    if not mkl and facts.machine.cpu.vendor == "amd" and (reason := unidentified(facts)):
+        raise Skip(reason)
     if not mkl or known(facts.machine.cpu.vendor) != "amd":
         return
     tricked = facts.variables.get("MKL_DEBUG_CPU_TYPE") == "5"

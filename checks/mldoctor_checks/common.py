@@ -1,16 +1,51 @@
 """Wording and look-ups that several subjects share."""
 
+import functools
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from packaging.version import InvalidVersion, Version
 
-from mldoctor import Facts, ProbeResult, known_or
+from mldoctor import Facts, Finding, ProbeResult, Skip, known_or
 
 GPU_FRAMEWORKS = ("torch", "tensorflow", "jax", "onnxruntime", "cupy")
+
+Judge = Callable[[Facts], Iterator[Finding]]
+
+
+def cannot_pass_if(blind_spot: Callable[[Facts], str | None]) -> Callable[[Judge], Judge]:
+    """Make a check that finds nothing count as skipped, when `blind_spot` gives a reason."""
+
+    def decorate(judge: Judge) -> Judge:
+        @functools.wraps(judge)
+        def guarded(facts: Facts) -> Iterator[Finding]:
+            findings = list(judge(facts))
+            if not findings and (reason := blind_spot(facts)):
+                raise Skip(reason)
+            yield from findings
+
+        return guarded
+
+    return decorate
+
+
+class WorkingBlas(NamedTuple):
+    vendor: str
+    version: str | None = None
+    kernel: str | None = None
+
+
+def working_blas(probe: ProbeResult) -> WorkingBlas | None:
+    """The library that does a framework's arithmetic, which for FlexiBLAS is its backend."""
+    blas = known_or(probe.blas, None)
+    if blas and blas.vendor == "flexiblas":
+        if (blas.kernel or "").upper() in ("NETLIB", "__FALLBACK__"):
+            return WorkingBlas("reference")
+        blas = blas.backend
+    return WorkingBlas(blas.vendor, blas.version, blas.kernel) if blas else None
 
 
 def listed(items: Iterable[str]) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from mldoctor import Experiment, Facts, Finding, Remedy, Skip, check, known, known_or
 
-from .common import count, leading_integer, listed, neighbours, settings
+from .common import cannot_pass_if, count, leading_integer, listed, neighbours, settings
 from .pools import (
     BINDERS,
     POOLED,
@@ -16,6 +16,7 @@ from .pools import (
     pools,
     sharing,
     sizings,
+    unread_pools,
 )
 
 HAS_NEW_THREADS = ("torch", "sklearn", "xgboost", "lightgbm", "numpy")
@@ -110,6 +111,7 @@ def binding(facts: Facts) -> Iterator[Finding]:
 
 
 @check("threads.processes", probes=POOLED, cpu_only=True)
+@cannot_pass_if(unread_pools)
 def processes(facts: Facts) -> Iterator[Finding]:
     """A launcher's processes, each with its own pools, fit the CPUs together.
 

@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 from mldoctor import Facts, ProbeResult, Remedy, Skip
 
-from .common import count, leading_integer, listed
+from .common import count, leading_integer, listed, working_blas
+
+MKL_DOMAINS = "MKL_DOMAIN_NUM_THREADS"
 
 # The variables that size each kind of pool, strongest first. From OpenBLAS's openblas_env.c,
 # Intel's oneMKL guide, BLIS's Multithreading.md, PyTorch's ParallelCommon.cpp, Numba's config.py,
-# OpenCV's parallel.cpp and TensorFlow's process_util.cc.
+# OpenCV's parallel.cpp and TensorFlow's process_util.cc. _chain has the exceptions.
 VARIABLES = {
     "openblas": (
         "OPENBLAS_NUM_THREADS",
@@ -18,7 +20,7 @@ VARIABLES = {
         "GOTO_NUM_THREADS",
         "OMP_NUM_THREADS",
     ),
-    "mkl": ("MKL_DOMAIN_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS"),
+    "mkl": (MKL_DOMAINS, "MKL_NUM_THREADS", "OMP_NUM_THREADS"),
     "blis": ("BLIS_NUM_THREADS", "BLIS_NT", "OMP_NUM_THREADS"),
     "accelerate": ("VECLIB_MAXIMUM_THREADS",),
     "openmp": ("OMP_NUM_THREADS",),
@@ -41,6 +43,11 @@ BENCHMARKS: dict[str, tuple[str, ...]] = {
     "sklearn": ("sklearn.boosting",),
     "job": (),  # the libraries of a watched program that is not in Python
 }
+# MKL's order when MKL_DOMAIN_NUM_THREADS has only MKL_DOMAIN_ALL, as seen in MKL 2020 and later.
+MKL_GENERAL = ("MKL_NUM_THREADS", MKL_DOMAINS, "OMP_NUM_THREADS")
+OPENMP_LAYERS = ("openmp", "omp", "intel", "gnu")
+THREADLESS_BLAS = ("none", "reference")
+OPENMP_USERS = ("sklearn", "xgboost", "lightgbm")
 POOLED = tuple(name for name, benchmarks in BENCHMARKS.items() if benchmarks)
 BINDERS = ("KMP_AFFINITY", "OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_HW_SUBSET")
 # Each gives the number of processes on this machine. The innermost launcher comes first.
@@ -51,6 +58,14 @@ PROCESS_COUNTS = {
     "MPI_LOCALNRANKS": "mpiexec",
 }
 JOBLIB_SETS = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA", "NUMEXPR")
+
+
+class Pool(NamedTuple):
+    """What a probe reported of a pool, or what is presumed of one that cannot be read."""
+
+    kind: str
+    threads: int
+    layer: str | None = None
 
 
 class Sizing(NamedTuple):
@@ -72,47 +87,114 @@ class Sizing(NamedTuple):
         return first if first and self.asked[first] >= self.threads else None
 
 
+def _pooled_probes(facts: Facts) -> list[ProbeResult]:
+    return [facts.probes[name] for name in BENCHMARKS if name in facts.probes]
+
+
 def sizings(facts: Facts) -> list[Sizing]:
     """One for each framework that has a pool and a benchmark to show it."""
-    probes = (facts.probes.get(name) for name in BENCHMARKS)
-    return [found for probe in probes if probe and (found := _sizing(facts, probe))]
+    return [
+        _sizing(facts, probe, Pool(pool.kind, pool.threads, pool.layer))
+        for probe in _pooled_probes(facts)
+        if (pool := probe.pool)
+    ]
 
 
-def _sizing(facts: Facts, probe: ProbeResult) -> Sizing | None:
-    pool, variables = probe.pool, {**facts.variables, **probe.variables}
-    if pool is None:
+def presumed_sizings(facts: Facts) -> list[Sizing]:
+    """One for each BLAS that does not report its pool, where a variable that it reads is set."""
+    found = []
+    for probe in _pooled_probes(facts):
+        if probe.pool is None and (blas := working_blas(probe)):
+            sizing = _sizing(facts, probe, Pool(blas.vendor, facts.machine.limits.cpus))
+            if sizing.asked:
+                found.append(sizing._replace(threads=next(iter(sizing.asked.values()))))
+    return found
+
+
+def unread_pools(facts: Facts) -> str | None:
+    """Why some framework's thread count cannot be judged."""
+    unread = [probe for probe in _pooled_probes(facts) if _hides_its_pool(probe)]
+    if not unread:
         return None
-    uses_openmp = pool.kind in ("openmp", "torch") or pool.layer in (
-        "openmp",
-        "omp",
-        "intel",
-        "gnu",
-    )
-    by_openmp_alone = pool.kind == "openblas" and uses_openmp
-    chain = VARIABLES["openmp"] if by_openmp_alone else VARIABLES.get(pool.kind, ())
+    return f"the thread count of {listed(probe.title for probe in unread)} cannot be read"
+
+
+def _hides_its_pool(probe: ProbeResult) -> bool:
+    if probe.pool:
+        return False
+    if probe.name in OPENMP_USERS:
+        return any(pool.kind == "openmp" for pool in probe.pools)
+    blas = working_blas(probe)
+    return probe.blas is not None and (blas is None or blas.vendor not in THREADLESS_BLAS)
+
+
+def _sizing(facts: Facts, probe: ProbeResult, pool: Pool) -> Sizing:
+    variables = {**facts.variables, **probe.variables}
+    chain = _chain(probe, pool, variables)
+    caps = _caps(facts, probe, pool, variables)
+    asked = dict(caps)
+    for name in chain:
+        number = _count(variables.get(name))
+        if name == MKL_DOMAINS:
+            for_blas = _mkl_domain(variables, "BLAS") if pool.kind == "mkl" else None
+            number = for_blas or _mkl_domain(variables, "ALL")
+        if number and name in facts.variables:
+            asked.setdefault(name, number)
+    return Sizing(probe, min([pool.threads, *caps.values()]), asked, chain)
+
+
+def _chain(probe: ProbeResult, pool: Pool, variables: dict[str, str]) -> tuple[str, ...]:
+    """The variables that size a pool, strongest first."""
     if pool.layer == "disabled":
-        chain = ()
-    counts = ((name, _count(name, variables.get(name))) for name in chain)
-    asked = {name: number for name, number in counts if number and name in facts.variables}
+        return ()
+    if pool.kind == "openblas" and pool.layer in OPENMP_LAYERS:
+        return VARIABLES["openmp"]
+    if _is_torch_with_mkl(probe, pool):
+        return MKL_GENERAL
+    if pool.kind == "mkl" and not _mkl_domain(variables, "BLAS"):
+        return MKL_GENERAL
+    return VARIABLES.get(pool.kind, ())
+
+
+def _caps(
+    facts: Facts, probe: ProbeResult, pool: Pool, variables: dict[str, str]
+) -> dict[str, int]:
+    """Limits that hold whatever size the pool reports."""
     caps = {}
     if pool.kind == "mkl" and variables.get("MKL_THREADING_LAYER", "").upper() == "SEQUENTIAL":
         caps["MKL_THREADING_LAYER"] = 1
-    if uses_openmp:  # these hold whatever omp_get_max_threads says
+    if pool.kind in ("openmp", "torch") or pool.layer in OPENMP_LAYERS:
         for name in ("OMP_THREAD_LIMIT", "KMP_ALL_THREADS", "KMP_DEVICE_THREAD_LIMIT"):
             read = name.startswith("OMP") or any(map(re.compile("libi?omp").match, probe.libraries))
-            if read and (cap := _count(name, facts.variables.get(name))) and cap <= pool.threads:
+            if read and (cap := _count(facts.variables.get(name))) and cap <= pool.threads:
                 caps[name] = cap
-    return Sizing(probe, min([pool.threads, *caps.values()]), {**caps, **asked}, chain)
+    for_blas = _mkl_domain(facts.variables, "BLAS")
+    if _is_torch_with_mkl(probe, pool) and for_blas and for_blas < pool.threads:
+        caps[MKL_DOMAINS] = for_blas
+    return caps
 
 
-def _count(name: str, text: str | None) -> int | None:
-    if name == "MKL_DOMAIN_NUM_THREADS":
-        found = (
-            re.search(rf"MKL_(?:DOMAIN_)?{part}\W+(\d+)", text or "") for part in ("BLAS", "ALL")
-        )
-        text = next((match.group(1) for match in found if match), None)
+def _is_torch_with_mkl(probe: ProbeResult, pool: Pool) -> bool:
+    """Such a PyTorch takes its thread count from MKL, and gives MKL its matrix multiplications."""
+    blas = working_blas(probe)
+    return pool.kind == "torch" and blas is not None and blas.vendor == "mkl"
+
+
+def _mkl_domain(variables: dict[str, str], domain: str) -> int | None:
+    """One count from a value such as MKL_DOMAIN_ALL=4,MKL_DOMAIN_BLAS=1."""
+    match = re.search(rf"MKL_DOMAIN_{domain}[ =]+(\d+)", variables.get(MKL_DOMAINS, ""))
+    return _count(match.group(1)) if match else None
+
+
+def _count(text: str | None) -> int | None:
     number = leading_integer(text)
     return number if number and number > 0 else None
+
+
+def assignments(names: Iterable[str], threads: int) -> dict[str, str]:
+    """The values with which these variables ask for that many threads."""
+    domains = f"MKL_DOMAIN_ALL={threads},MKL_DOMAIN_BLAS={threads}"  # MKL ignores a bare number
+    return {name: domains if name == MKL_DOMAINS else str(threads) for name in names}
 
 
 class Launch(NamedTuple):
@@ -125,7 +207,7 @@ def launch(facts: Facts) -> Launch | None:
     """What started this process as one of several, if anything did."""
     variables = facts.variables
     for name, launcher in PROCESS_COUNTS.items():
-        if processes := _count(name, variables.get(name)):
+        if processes := _count(variables.get(name)):
             return Launch(launcher, processes)
     if "RAY_RAYLET_PID" in variables:
         return Launch("Ray", None)
@@ -138,7 +220,7 @@ def launch(facts: Facts) -> Launch | None:
     if any(name.startswith("SLURM_") for name in variables):
         # Without --cpus-per-task, each of several tasks has one CPU.
         tasks = _slurm_tasks(facts)
-        cpus = _count("", variables.get("SLURM_CPUS_PER_TASK"))
+        cpus = _count(variables.get("SLURM_CPUS_PER_TASK"))
         return Launch("Slurm", tasks, cpus or (1 if tasks > 1 else None))
     if "PBS_JOBID" in variables or "LSB_JOBID" in variables:
         return Launch("the batch scheduler", None)
@@ -171,7 +253,7 @@ def sharing(facts: Facts) -> int:
 def pools(facts: Facts) -> list[Sizing]:
     if found := sizings(facts):
         return found
-    raise Skip("no framework with a thread pool was examined")
+    raise Skip(unread_pools(facts) or "no framework with a thread pool was examined")
 
 
 def titles(group: Iterable[Sizing]) -> str:
@@ -193,4 +275,4 @@ def fit(group: list[Sizing], threads: int) -> Remedy:
         names |= dict.fromkeys(
             [*sizing.chain[-1:], *(n for n in sizing.asked if n in sizing.chain)]
         )
-    return Remedy(f"Use {count(threads, 'thread')}.", set=dict.fromkeys(names, str(threads)))
+    return Remedy(f"Use {count(threads, 'thread')}.", set=assignments(names, threads))

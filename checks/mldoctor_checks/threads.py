@@ -4,18 +4,22 @@ from collections.abc import Iterable, Iterator
 
 from mldoctor import Experiment, Facts, Finding, Remedy, Skip, check, known_or
 
-from .common import count, settings
+from .common import cannot_pass_if, count, settings
 from .pools import (
     POOLED,
     VARIABLES,
     Sizing,
+    assignments,
     benchmarks_of,
     doing,
     fit,
     launch,
     pools,
+    presumed_sizings,
     sharing,
+    sizings,
     titles,
+    unread_pools,
 )
 
 
@@ -34,14 +38,19 @@ def _precedence(facts: Facts, group: Iterable[Sizing]) -> Iterator[str]:
 
 
 @check("threads.too-few", probes=POOLED, cpu_only=True)
+@cannot_pass_if(unread_pools)
 def too_few(facts: Facts) -> Iterator[Finding]:
     """Thread pools use the cores that they may.
 
     The size is read from each running pool, and the finding names the variable that wins under that
     library's own rules. One thread a physical core is enough. Under torchrun, MPI, Ray, Dask, joblib
     or Slurm, one thread is often right: the cores are shared out among the processes first, and
-    where the launcher does not say how many there are, this is a note.
+    where the launcher does not say how many there are, this is a note. A BLAS that does not report
+    its pool, such as Apple's Accelerate, is judged by its variable, and is a note until a trial
+    confirms it.
     """
+    presumed = presumed_sizings(facts)
+    sized = sizings(facts) + presumed if presumed else pools(facts)
     limits, started = facts.machine.limits, launch(facts)
     fast = known_or(facts.machine.cpu.performance_cores, None) or limits.cores
     wanted = max(1, min(limits.usable_cores, fast) // sharing(facts))
@@ -51,9 +60,7 @@ def too_few(facts: Facts) -> Iterator[Finding]:
     could_be = len(known_or(limits.cpuset, ())) if not (started or limits.throttling_quota) else 0
     hidden = could_be > limits.cpus and wanted == 1
     enough = 2 if hidden else wanted
-    held = [
-        s for s in pools(facts) if s.winner and s.asked[s.winner] < enough and s.threads < enough
-    ]
+    held = [s for s in sized if s.winner and s.asked[s.winner] < enough and s.threads < enough]
     if held:
         names = {name: None for s in held for name, asked in s.asked.items() if asked < enough}
         fewest = min(sizing.threads for sizing in held)
@@ -66,14 +73,15 @@ def too_few(facts: Facts) -> Iterator[Finding]:
             summary = f"{cause} to {count(fewest, 'thread')}, as is usual under {started.launcher}."
             yield Finding("note", summary, remedy=Remedy(advice), explains=benchmarks_of(held))
         else:
+            observed = any(sizing.probe.pool for sizing in held)
             yield Finding(
-                "warning" if wanted >= 1.5 * fewest else "note",
+                "warning" if observed and wanted >= 1.5 * fewest else "note",
                 summary,
                 tuple(_precedence(facts, held)),
                 _more_threads(facts, held, tuple(names), wanted),
                 Experiment(benchmarks_of(held)),
             )
-    alone = [s for s in pools(facts) if s.threads == 1 < wanted and s not in held and not started]
+    alone = [s for s in sized if s.threads == 1 < wanted and s not in held and not started]
     alone = [s for s in alone if s.probe.pool and s.probe.pool.kind in VARIABLES]
     if alone and not any(len(s.probe.affinity or "..") == 1 for s in alone):
         yield _single_threaded(facts, alone, wanted)
@@ -84,7 +92,7 @@ def _more_threads(facts: Facts, held: list[Sizing], names: tuple[str, ...], want
     # Left alone, pools take every CPU in sight, except for BLIS, which takes one.
     blis = any(sizing.probe.pool and sizing.probe.pool.kind == "blis" for sizing in held)
     if (wanted < limits.cores and (launch(facts) or limits.throttling_quota)) or blis:
-        counts = {name: str(wanted) for name in names if name.endswith("_NUM_THREADS")}
+        counts = assignments((n for n in names if any(n in s.chain for s in held)), wanted)
         rest = tuple(name for name in names if name not in counts)
         return Remedy(f"Allow {wanted} threads.", set=counts, unset=rest)
     return Remedy("Let each library use every core.", unset=names)
@@ -110,6 +118,7 @@ def _single_threaded(facts: Facts, alone: list[Sizing], wanted: int) -> Finding:
 
 
 @check("threads.too-many", probes=POOLED, cpu_only=True)
+@cannot_pass_if(unread_pools)
 def too_many(facts: Facts) -> Iterator[Finding]:
     """No variable asks for more threads than there are usable CPUs.
 
@@ -174,6 +183,8 @@ def over_quota(facts: Facts) -> Iterator[Finding]:
             Experiment(_small_first(over)),
             explains=("",) if known_quota < 1 else ("cpu.quota",),
         )
+    elif reason := unread_pools(facts):
+        raise Skip(reason)
 
 
 @check("threads.onnxruntime", probes=["onnxruntime"], cpu_only=True)

@@ -29,7 +29,8 @@ def test_reference_blas_gets_the_install_that_fits_its_source(python, path, comm
 def test_no_blas_and_flexiblas_on_netlib_are_unoptimised():
     assert "no BLAS" in only(blas.unoptimised, probes=numpy("none")).summary
     assert found(blas.unoptimised, probes=numpy("flexiblas", kernel="NETLIB"))
-    assert not found(blas.unoptimised, probes=numpy("flexiblas", kernel="OPENBLAS-OPENMP"))
+    optimised = numpy("flexiblas", kernel="OPENBLAS-OPENMP", backend={"vendor": "openblas"})
+    assert not found(blas.unoptimised, probes=optimised)
 
 
 @pytest.mark.parametrize("vendor", ["openblas", "mkl", "accelerate"])

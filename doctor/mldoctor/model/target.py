@@ -47,6 +47,7 @@ class Blas(Record, frozen=True, tag=True):
     kernel: str | None = None  # the one that runs, not the one it was built on
     path: str | None = None
     build: str | None = None
+    backend: "Blas | None" = None  # the library that FlexiBLAS passes its calls to, if it was found
 
 
 class Pool(Record, frozen=True):

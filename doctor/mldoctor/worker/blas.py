@@ -24,6 +24,9 @@ MARKS = (
 )
 REFERENCE_NAME = re.compile(r"libc?blas(64)?\.")
 MKL_KERNEL = re.compile(r"libmkl_(def|mc3?|avx\w*)\.")
+# FlexiBLAS loads a small library for its backend, which links to the real BLAS. It always loads
+# the reference BLAS too, for the routines that a backend lacks.
+FLEXIBLAS_BACKEND = re.compile(r"libflexiblas(64)?_(?!api|fallback|hook|mgmt|netlib)")
 SETTERS = [*native.openblas_names("openblas_set_num_threads"), "MKL_Set_Num_Threads"]
 
 
@@ -32,12 +35,26 @@ def identify(extension: str, built_without: bool = False) -> Dict[str, Any]:
     library = _provider(extension)
     if library is None:
         return _unseen(built_without)
-    path = library._name
+    blas: Dict[str, Any] = {**_describe(library), "path": library._name}
+    vendor = blas["vendor"]
+    if vendor == "flexiblas":
+        backend = _flexiblas_backend(blas["kernel"])
+        if backend is None:
+            return {"blas": blas, "pool": None}
+        # FlexiBLAS's own count will not do: it says 1 for any backend that it cannot ask.
+        library, blas["backend"] = backend, _describe(backend)
+        vendor = blas["backend"]["vendor"]
+    if vendor == "mkl":
+        library = _mkl_runtime() or library
+    info = native.ask_blas(library, vendor)
+    return {"blas": blas, "pool": native.pool_of(info) if info else None}
+
+
+def _describe(library: ctypes.CDLL) -> Dict[str, Any]:
     vendor = next((name for name, marks in MARKS if native.symbol(library, marks)), None)
-    if "Accelerate.framework" in path:  # which descends from ATLAS, and may have its symbols
+    if "Accelerate.framework" in library._name:  # it descends from ATLAS, and may have its symbols
         vendor = "accelerate"
-    vendor = vendor or _unmarked_vendor(library)
-    blas = {"vendor": vendor, "path": path}
+    blas = {"vendor": vendor or _unmarked_vendor(library)}
     if vendor == "openblas":
         blas.update(_openblas(library))
     elif vendor == "mkl":
@@ -45,14 +62,30 @@ def identify(extension: str, built_without: bool = False) -> Dict[str, Any]:
     elif vendor == "blis":
         blas["version"] = native.text(library.bli_info_get_version_str)
     elif vendor == "flexiblas":
-        backend = ctypes.create_string_buffer(256)
+        backend = ctypes.create_string_buffer(4096)
         library.flexiblas_current_backend(backend, ctypes.c_size_t(len(backend)))
-        blas["kernel"] = backend.value.decode("ascii", "replace")
-    mark = native.symbol(library, dict(MARKS).get(vendor, []))
-    home = (native.owner(mark) if mark else None) or path
-    same_kind = [info for info in native.threadpool_info() if info["internal_api"] == vendor]
-    own = [info for info in same_kind if os.path.realpath(info["filepath"]) == home] or same_kind
-    return {"blas": blas, "pool": native.pool_of(own[0]) if len(own) == 1 else None}
+        blas["kernel"] = os.path.basename(backend.value.decode("ascii", "replace"))
+    return blas
+
+
+def _flexiblas_backend(name: str) -> Optional[ctypes.CDLL]:
+    """The library that FlexiBLAS passes its calls to. It gives its backend's name in capitals."""
+    chosen = os.environ.get("FLEXIBLAS", "")
+    if os.path.isfile(chosen) and os.path.basename(chosen).upper() == name.upper():
+        paths = [chosen]
+    else:
+        loaded = native.loaded_libraries()
+        paths = [path for path in loaded if FLEXIBLAS_BACKEND.match(os.path.basename(path))]
+    gemm = native.symbol(native.handle(paths[0]), GEMM) if len(paths) == 1 else None
+    path = native.owner(gemm) if gemm else None
+    backend = native.handle(path) if path else None
+    return None if hasattr(backend, "flexiblas_current_backend") else backend
+
+
+def _mkl_runtime() -> Optional[ctypes.CDLL]:
+    """Of MKL's several libraries, only this one knows the threading layer."""
+    paths = [path for path in native.loaded_libraries() if "mkl_rt" in os.path.basename(path)]
+    return native.handle(paths[0]) if len(paths) == 1 else None
 
 
 def set_threads(extension: str, count: int) -> None:
@@ -60,6 +93,9 @@ def set_threads(extension: str, count: int) -> None:
     setter = native.symbol(library, SETTERS)
     if setter is not None:
         setter(count)
+        domain_setter = native.symbol(library, ["MKL_Domain_Set_Num_Threads"])
+        if domain_setter is not None:  # a count for the BLAS domain beats the general one
+            domain_setter(count, native.MKL_DOMAIN_BLAS)
     elif library is not None and hasattr(library, "bli_thread_set_num_threads"):
         library.bli_thread_set_num_threads(ctypes.c_int64(count))
     else:

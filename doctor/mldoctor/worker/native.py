@@ -14,6 +14,10 @@ USABLE_CORES = 1  # as the doctor counts them, with a quota
 
 NOTABLE = re.compile(r"blas|lapack|mkl|blis|omp\d*[-.]|tbb|malloc|asan|tsan|cudnn|cudart")
 OPENMP = re.compile(r"(libgomp|libiomp|libomp|vcomp)\d*[-.]")
+BLAS_NAMES = {"openblas": "openblas", "mkl_rt": "mkl", "blis": "blis"}  # part of a file's name
+MKL_DOMAIN_BLAS = 1
+MKL_LAYERS = {0: "intel", 1: "sequential", 2: "pgi", 3: "gnu", 4: "tbb"}
+OPENBLAS_LAYERS = {0: "disabled", 1: "pthreads", 2: "openmp"}
 
 
 def unknown(reason: str) -> Dict[str, str]:
@@ -103,38 +107,75 @@ def _threadpoolctl() -> Any:
 
 
 def threadpool_info() -> List[Dict[str, Any]]:
-    """What threadpoolctl reports, or as much of it as the loaded libraries tell directly."""
+    """The loaded pools, in threadpoolctl's form. It adds only those that are not recognised here."""
     if sys.platform == "linux" and loaded_libraries() and not notable_libraries():
         return []
-    if _threadpoolctl() is not None:
-        try:
-            return list(_threadpoolctl().threadpool_info())
-        except Exception:  # it meets a library that only looks like one it knows
-            pass
-    return [info for info in map(_ask_library, loaded_libraries()) if info]
+    found = _ask_threadpoolctl() + [info for info in map(_ask_library, loaded_libraries()) if info]
+    return list({os.path.realpath(info["filepath"]): info for info in found}.values())
+
+
+def _ask_threadpoolctl() -> List[Dict[str, Any]]:
+    if _threadpoolctl() is None:
+        return []
+    try:
+        return list(_threadpoolctl().threadpool_info())
+    except Exception:  # it meets a library that only looks like one it knows
+        return []
 
 
 def _ask_library(path: str) -> Optional[Dict[str, Any]]:
     name = os.path.basename(path)
     if OPENMP.match(name):
-        kind, getters = "openmp", ["omp_get_max_threads"]
-    elif "openblas" in name:
-        kind, getters = "openblas", openblas_names("openblas_get_num_threads")
-    elif "mkl_rt" in name:
-        kind, getters = "mkl", ["MKL_Get_Max_Threads"]
-    elif "blis" in name:
-        kind, getters = "blis", ["bli_thread_get_num_threads"]
+        getter = symbol(handle(path), ["omp_get_max_threads"])
+        if getter is None:
+            return None
+        return {"internal_api": "openmp", "filepath": path, "num_threads": getter()}
+    vendor = next((vendor for part, vendor in BLAS_NAMES.items() if part in name), None)
+    library = handle(path) if vendor else None
+    return ask_blas(library, vendor) if library and vendor else None
+
+
+def ask_blas(library: ctypes.CDLL, vendor: str) -> Optional[Dict[str, Any]]:
+    """A BLAS's pool, in threadpoolctl's form. None if the library has no call that gives it."""
+    arguments: List[int] = []
+    if vendor == "openblas":
+        getter = symbol(library, openblas_names("openblas_get_num_threads"))
+        parallel = symbol(library, openblas_names("openblas_get_parallel"))
+        layer = OPENBLAS_LAYERS.get(parallel()) if parallel else None
+    elif vendor == "mkl":
+        # MKL_Get_Max_Threads does not see a limit that MKL_DOMAIN_NUM_THREADS puts on the BLAS.
+        getter = symbol(library, ["MKL_Domain_Get_Max_Threads"])
+        arguments, layer = [MKL_DOMAIN_BLAS], _mkl_layer(library)
+    elif vendor == "blis":
+        getter, layer = symbol(library, ["bli_thread_get_num_threads"]), _blis_layer(library)
     else:
         return None
-    library = handle(path)
-    getter = symbol(library, getters)
     if getter is None:
         return None
-    info = {"internal_api": kind, "filepath": path, "num_threads": max(getter(), 1)}
-    parallel = symbol(library, openblas_names("openblas_get_parallel"))
-    if parallel is not None:
-        info["threading_layer"] = {0: "disabled", 2: "openmp"}.get(parallel(), "pthreads")
-    return info
+    return {
+        "internal_api": vendor,
+        "filepath": owner(getter) or library._name,
+        "num_threads": max(getter(*arguments), 1),  # BLIS says -1 for its default of one
+        "threading_layer": layer,
+    }
+
+
+def _mkl_layer(library: ctypes.CDLL) -> Optional[str]:
+    choose = symbol(library, ["MKL_Set_Threading_Layer"])
+    if choose is not None:
+        return MKL_LAYERS.get(choose(-1))  # -1 changes nothing
+    linked_without_threads = any("mkl_sequential" in name for name in notable_libraries())
+    return "disabled" if linked_without_threads else None
+
+
+def _blis_layer(library: ctypes.CDLL) -> Optional[str]:
+    for layer in ("openmp", "pthreads"):
+        enabled = symbol(library, ["bli_info_get_enable_" + layer])
+        if enabled is None:
+            return None
+        if enabled():
+            return layer
+    return "disabled"
 
 
 def pool(kind: str, threads: int, library: str = "", layer: Optional[str] = None) -> Dict[str, Any]:
