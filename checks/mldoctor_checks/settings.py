@@ -9,7 +9,8 @@ import msgspec
 
 from mldoctor import Experiment, Facts, Finding, Remedy, Skip, check, known_or
 
-from .common import GPU_FRAMEWORKS, listed, read_table
+from .common import GPU_FRAMEWORKS, gpu_users, listed, read_table
+from .effects import EFFECTS
 
 # How Python's int() reads a whole variable, as Numba and NumPy do.
 PARSERS = {"zero": r"\s*[+-]?0+\s*", "nonzero": r"\s*[+-]?0*[1-9][0-9]*\s*"}
@@ -23,6 +24,7 @@ class Setting(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     on: str = ".+"  # a pattern for the values that the variable's owner takes to mean this
     separator: str = ""  # for a list of flags, of which only those that match are at fault
     state: str = ""  # probe.key: the running library's own word, which then decides
+    effect: str = ""  # one of EFFECTS: whether the library obeyed the variable
     subject: str = ""  # what to call the state when no variable caused it
     benchmarks: tuple[str, ...] = ()
     probe: str = ""  # whose setting it is, where it has no benchmark
@@ -53,7 +55,7 @@ def left_on(facts: Facts, subject: str) -> Iterator[Finding]:
 
 def _is_read(row: Setting, facts: Facts) -> bool:
     if row.gpus:
-        users = (probe for probe in facts.probes.values() if row.probe in ("", probe.name))
+        users = (p for p in gpu_users(facts, "cuda", "rocm") if row.probe in ("", p.name))
         return any(probe.gpu and known_or(probe.gpu.visible, 1) >= row.gpus for probe in users)
     readers = {row.probe, *(benchmark.partition(".")[0] for benchmark in row.benchmarks)}
     return bool(readers & set(facts.probes)) and row.system in ("", facts.machine.system.name)
@@ -78,7 +80,10 @@ def _finding(row: Setting, facts: Facts) -> Finding | None:
     state = facts.probes[probe].values.get(key) if row.state else bool(matching)
     if not state:
         return None
-    severity: Literal["warning", "note"] = "warning" if row.established else "note"
+    obeyed = EFFECTS[row.effect](facts) if row.effect else True
+    if obeyed is False:
+        return None
+    severity: Literal["warning", "note"] = "warning" if row.established and obeyed else "note"
     named = (
         () if state is True else (f"It is {state if isinstance(state, str) else listed(state)}.",)
     )
@@ -123,7 +128,8 @@ def instructions(facts: Facts) -> Iterator[Finding]:
 
     This covers NumPy, PyTorch, oneDNN, TensorFlow, JAX, Numba and OpenCV. Each value is read as its
     owner reads it: ATEN_CPU_CAPABILITY=default is PyTorch's slowest level, while
-    ONEDNN_MAX_CPU_ISA=DEFAULT is no limit at all.
+    ONEDNN_MAX_CPU_ISA=DEFAULT is no limit at all. NumPy, PyTorch and OpenCV are asked which
+    instructions they use, so a value that they ignore is not reported.
     """
     return left_on(facts, "instructions")
 

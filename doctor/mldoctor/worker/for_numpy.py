@@ -35,11 +35,12 @@ def probe() -> Dict[str, Any]:
     core = _core()
     answer = blas.identify(core.__file__, _built_without_blas())
     features = getattr(core, "__cpu_features__", None)
-    answer["dispatch"] = (
-        native.unknown("this NumPy does not say which instructions it uses")
-        if features is None or not hasattr(core, "__cpu_dispatch__")
-        else [name for name in core.__cpu_dispatch__ if features.get(name)]
-    )
+    if features is None or not hasattr(core, "__cpu_dispatch__"):
+        answer["dispatch"] = native.unknown("this NumPy does not say which instructions it uses")
+    else:
+        answer["dispatch"] = [name for name in core.__cpu_dispatch__ if features.get(name)]
+        # NumPy has code for these too, and the CPU lacks them or a variable turned them off.
+        answer["dispatch_off"] = [name for name in core.__cpu_dispatch__ if not features.get(name)]
     return answer
 
 

@@ -10,10 +10,14 @@ from .timing import Workload
 
 
 def probe() -> Dict[str, Any]:
-    return {
+    answer: Dict[str, Any] = {
         "pool": native.pool("opencv", max(cv2.getNumThreads(), 1)),
         "unoptimised": not cv2.useOptimized(),
     }
+    if hasattr(cv2, "getCPUFeaturesLine"):  # which ends a feature that is not in use with "?"
+        features = cv2.getCPUFeaturesLine().split()
+        answer["dispatch_off"] = [name.strip("*?") for name in features if name.endswith("?")]
+    return answer
 
 
 def blur(size: int) -> Workload:
