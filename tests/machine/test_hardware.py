@@ -105,6 +105,35 @@ def test_linux_clock_cap_and_heat(tmp_path):
     assert (state.clock_cap_share, state.thermal_throttle_share) == (0.5, 1)
 
 
+MOUSE = {"hidpp_battery_0": {"type": "Battery", "scope": "Device", "status": "Discharging"}}
+DRAINING = {"BAT0": {"type": "Battery", "status": "Discharging"}}
+
+
+@pytest.mark.parametrize(
+    ("supplies", "on_battery"),
+    [
+        (MOUSE, False),
+        ({**MOUSE, "BAT0": {"type": "Battery", "status": "Full"}}, False),
+        ({**DRAINING, "ADP1": {"type": "Mains", "online": "1"}}, False),
+        ({**DRAINING, "ucsi": {"type": "USB", "scope": "System", "online": "1"}}, False),
+        ({**DRAINING, **MOUSE, "AC": {"type": "Mains", "online": "0"}}, True),
+        ({**DRAINING, "pen": {"type": "USB", "scope": "Device", "online": "1"}}, True),
+        (
+            {
+                "CMB0": {"type": "Battery", "status": "Unknown"},
+                "AC": {"type": "Mains", "online": "0"},
+            },
+            True,
+        ),
+        ({}, Unknown("the battery cannot be read")),
+    ],
+)
+def test_only_the_machines_own_battery_counts(tmp_path, supplies, on_battery):
+    for name, files in supplies.items():
+        write(tmp_path / "sys/class/power_supply" / name, files)
+    assert power.PowerMeter(0, tmp_path).describe("linux").on_battery == on_battery
+
+
 @pytest.mark.parametrize(
     ("system", "printed", "mode"),
     [

@@ -33,7 +33,7 @@ class PowerMeter:
         return read_int(self._cpu / "thermal_throttle/package_throttle_total_time_ms")
 
     def describe(self, system: str = sys.platform, ask: Ask = output) -> Power:
-        battery = _on_battery()
+        battery = _linux_on_battery(self._root) if system == "linux" else _on_battery()
         if system == "darwin":
             return _macos(ask, battery)
         if system == "win32":
@@ -59,6 +59,22 @@ class PowerMeter:
 
 def _saving_profile(profile: str) -> str | None:
     return f"the {profile} platform profile" if profile in ("low-power", "quiet") else None
+
+
+def _linux_on_battery(root: Path) -> bool | Unknown:
+    """Whether the machine itself is on battery. psutil takes a wireless mouse's battery for its own."""
+    try:
+        listed = list((root / "sys/class/power_supply").iterdir())
+    except OSError:
+        return Unknown("the battery cannot be read")
+    supplies = [folder for folder in listed if read(folder / "scope") != "Device"]
+    batteries = [folder for folder in supplies if read(folder / "type") == "Battery"]
+    chargers = [folder for folder in supplies if folder not in batteries]
+    if not batteries or any(read_int(folder / "online") for folder in chargers):
+        return False
+    unplugged = any(read(folder / "type") == "Mains" for folder in chargers)
+    statuses = {read(folder / "status") for folder in batteries}
+    return "Discharging" in statuses or (unplugged and not statuses & {"Charging", "Full"})
 
 
 def _on_battery() -> bool | Unknown:
