@@ -9,6 +9,7 @@ from .common import cannot_pass_if, count, leading_integer, listed, neighbours, 
 from .pools import (
     BINDERS,
     POOLED,
+    PROCESS_COUNTS,
     benchmarks_of,
     doing,
     fit,
@@ -20,6 +21,11 @@ from .pools import (
 )
 
 HAS_NEW_THREADS = ("torch", "sklearn", "xgboost", "lightgbm", "numpy")
+# The variable that gives each MPI launcher's ranks on this machine, and how to stop its pinning.
+MPI_UNPINNING = {
+    "OMPI_COMM_WORLD_LOCAL_SIZE": "Start the job with mpirun --bind-to none.",
+    "MPI_LOCALNRANKS": "Start the job with mpiexec -bind-to none, or with Intel MPI set I_MPI_PIN=off.",
+}
 OPENMP_FAMILIES = {
     "libgomp": "GNU's",
     "libiomp": "Intel's",
@@ -34,21 +40,14 @@ def affinity(facts: Facts) -> Iterator[Finding]:
 
     taskset, numactl, a service manager or start-up code can pin a process, and its children inherit
     that. Pinning by a scheduler or MPI is a note, and mldoctor does not stray outside it, unless a
-    Slurm task has fewer CPUs than it asked for.
+    Slurm task has fewer CPUs than it asked for. The cause is then srun, or mpirun's own pinning.
     """
     limits, started = facts.machine.limits, launch(facts)
     at_start = next((probe.affinity_at_start for probe in facts.probes.values()), None)
     allowed, cpuset = at_start or known(limits.affinity), known(limits.cpuset)
     shown = benchmarks_of(sizings(facts)) or ("python.new-threads",)
-    asked = leading_integer(facts.variables.get("SLURM_CPUS_PER_TASK")) or 0
-    if asked > len(allowed):
-        yield Finding(
-            "warning",
-            f"Slurm was asked for {asked} CPUs a task, and this process may use {len(allowed)}.",
-            ("From Slurm 22.05 to 23.11, srun does not inherit --cpus-per-task from sbatch.",),
-            Remedy(f"Give the option to srun too: srun --cpus-per-task={asked}"),
-            explains=shown,
-        )
+    if shortfall := _slurm_shortfall(facts, len(allowed), len(cpuset), shown):
+        yield shortfall
         return
     # Fewer CPUs lose nothing if they still cover the quota, or every physical core.
     quota = known_or(limits.quota_cpus, None) or len(cpuset)
@@ -68,6 +67,35 @@ def affinity(facts: Facts) -> Iterator[Finding]:
         remedy=Remedy("Start it without the pinning, or widen this shell's affinity.", cpus=cpuset),
         experiment=Experiment(shown),
     )
+
+
+def _slurm_shortfall(
+    facts: Facts, allowed: int, cpuset: int, explains: tuple[str, ...]
+) -> Finding | None:
+    """A Slurm task that has fewer CPUs than it asked for, and the launcher that is the cause."""
+    variables = facts.variables
+    asked = leading_integer(variables.get("SLURM_CPUS_PER_TASK")) or 0
+    if asked <= allowed:
+        return None
+    summary = f"Slurm was asked for {asked} CPUs a task, and this process may use {allowed}."
+    not_inherited = "From Slurm 22.05 to 23.11, srun does not inherit --cpus-per-task from sbatch."
+    mpi = next((name for name in MPI_UNPINNING if name in variables), None)
+    if mpi is None:
+        remedy = Remedy(f"Give the option to srun too: srun --cpus-per-task={asked}")
+        return Finding("warning", summary, (not_inherited,), remedy, explains=explains)
+    launcher, ranks = PROCESS_COUNTS[mpi], max(leading_integer(variables[mpi]) or 1, 1)
+    granted = min(cpuset, leading_integer(variables.get("SLURM_CPUS_ON_NODE")) or cpuset)
+    if granted < asked:
+        evidence = (f"{launcher} uses srun to reach other nodes.", not_inherited)
+        remedy = Remedy(f"Start the job with srun --cpus-per-task={asked} in place of {launcher}.")
+        return Finding("warning", summary, evidence, remedy, explains=explains)
+    if allowed >= granted // ranks:  # the ranks share out the CPUs, and none is left idle
+        return None
+    summary = (
+        f"{launcher} pins this process to {count(allowed, 'CPU')}, "
+        f"but Slurm was asked for {asked} CPUs a task."
+    )
+    return Finding("warning", summary, remedy=Remedy(MPI_UNPINNING[mpi]), explains=explains)
 
 
 @check("threads.binding", probes=["*"], cpu_only=True)

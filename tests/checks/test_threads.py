@@ -131,6 +131,27 @@ def test_a_schedulers_pinning_is_left_alone_unless_it_is_short():
     assert (short.severity, short.remedy.cpus) == ("warning", None)
 
 
+@pytest.mark.parametrize(
+    ("variables", "severity", "said"),
+    [
+        ({}, "warning", "to srun too"),
+        ({"LOCAL_WORLD_SIZE": "2"}, "warning", "to srun too"),
+        ({"OMPI_COMM_WORLD_LOCAL_SIZE": "2"}, "warning", "mpirun --bind-to none"),
+        ({"MPI_LOCALNRANKS": "2"}, "warning", "mpiexec -bind-to none"),
+        ({"OMPI_COMM_WORLD_LOCAL_SIZE": "1", "SLURM_CPUS_ON_NODE": "1"}, "warning", "in place of"),
+        # One task's CPUs, shared out among as many ranks, are all in use.
+        ({"OMPI_COMM_WORLD_LOCAL_SIZE": "8"}, "note", "mpirun pins"),
+        ({"OMPI_COMM_WORLD_LOCAL_SIZE": "4", "SLURM_CPUS_ON_NODE": "4"}, "note", "mpirun pins"),
+    ],
+)
+def test_the_launcher_that_left_a_slurm_task_short_is_named(variables, severity, said):
+    variables = {"SLURM_CPUS_PER_TASK": "4", **variables}
+    finding = only(placement.affinity, machine=ONE_CPU, variables=variables)
+    assert finding.severity == severity
+    assert said in repr(finding)
+    assert not found(placement.affinity, variables=variables)
+
+
 def test_binding_is_blamed_only_if_the_import_narrowed_the_cpus():
     def torch(after):
         return {"torch": {**library("torch"), "affinity_at_start": [0, 1], "affinity": after}}
