@@ -17,7 +17,8 @@ NOTABLE = re.compile(
     r"(?i)(lib)?(\w*openblas|(c|flexi|nvpl_)?blas|armpl|mkl(_rt|\.)|blis|(g|i|vc)?omp\d*(md)?[-.]|tbb|(nv)?cuda\.)"
 )
 PACKAGE = re.compile(r"-packages[/\\](\w+)[/\\]")
-FRAMEWORKS = {probe.module: probe.name for probe in PROBES} | {"jaxlib": "jax"}
+# By the folder that holds their compiled code. pandas has no probe, but has known regressions.
+FRAMEWORKS = {probe.module: probe.name for probe in PROBES} | {"jaxlib": "jax", "pandas": "pandas"}
 
 
 class Contents:

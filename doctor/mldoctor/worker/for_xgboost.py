@@ -1,5 +1,6 @@
 """XGBoost's OpenMP pool."""
 
+import os
 from typing import Any, Dict
 
 import xgboost
@@ -8,9 +9,14 @@ from . import native
 from .arrays import table
 from .timing import Workload
 
+CGROUP_V1_QUOTA = "/sys/fs/cgroup/cpu/cpu.cfs_quota_us"  # all that XGBoost 1.6 to 2.0.0 reads
+
 
 def probe() -> Dict[str, Any]:
-    return {"pool": native.openmp_pool(xgboost.core._LIB._name)}
+    return {
+        "pool": native.openmp_pool(xgboost.core._LIB._name),
+        "cgroup_v1": os.path.exists(CGROUP_V1_QUOTA),
+    }
 
 
 def boosting(size: int) -> Workload:
