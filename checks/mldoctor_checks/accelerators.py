@@ -23,13 +23,18 @@ BUILDS = {
         "Apple MPS",
         "MPS needs macOS 12.3 or newer, and does not work in most virtual machines.",
     ),
+    "directml": (
+        None,  # it runs on any maker's GPU
+        "DirectML",
+        "DirectML needs a GPU and a driver that support DirectX 12.",
+    ),
 }
 HIDERS = ("HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES")
 
 
 @check("gpu.other", probes=GPU_FRAMEWORKS)
 def other(facts: Facts) -> Iterator[Finding]:
-    """Builds for ROCm, Apple MPS and Intel XPU can use their device.
+    """Builds for ROCm, Apple MPS, Intel XPU and DirectML can use their device.
 
     The frameworks are asked, and run a small operation. A build that cannot use a device which is there
     is an error. An AMD card beside a build without ROCm is a note, since many are not supported.
@@ -42,7 +47,14 @@ def other(facts: Facts) -> Iterator[Finding]:
         assert gpu
         vendor, name, advice = BUILDS[gpu.build]
         hider = next((n for n in HIDERS if facts.variables.get(n, "0").strip() in ("", "-1")), None)
-        if isinstance(gpu.operation, str) or isinstance(gpu.convolution, str):
+        failed = isinstance(gpu.operation, str) or isinstance(gpu.convolution, str)
+        if failed and isinstance(gpu.visible, Unknown) and vendor not in vendors:
+            # Neither the framework nor the bus shows that there is a device to use.
+            summary = (
+                f"{probe.title} is built for {name}, and could not run a small operation with it."
+            )
+            yield Finding("note", summary, gpu.said, Remedy(advice))
+        elif failed:
             summary = f"{probe.title} sees its {name} device, and fails a small operation on it."
             yield Finding(
                 "error", summary, gpu.said, Remedy("Check that this build supports this device.")
@@ -59,7 +71,7 @@ def other(facts: Facts) -> Iterator[Finding]:
     if probes:
         return
     if "amd" not in vendors or "torch" not in facts.probes or known_or(facts.machine.gpus, ()):
-        raise Skip("no framework is built for ROCm, MPS or XPU")
+        raise Skip("no framework is built for ROCm, MPS, XPU or DirectML")
     yield Finding(
         "note",
         "This machine has an AMD GPU, and PyTorch is not built for ROCm.",

@@ -11,6 +11,7 @@ from .common import GPU_FRAMEWORKS, gpu_users, listed, parse_version, settings
 from .pools import launch
 
 INCIDENTAL = ("jax", "onnxruntime")  # often installed only because something else asks for them
+ONNXRUNTIME_GPU_BUILDS = ("onnxruntime-gpu", "onnxruntime-directml")
 UPDATE_DRIVER = "sudo ubuntu-drivers install"
 BROKEN_DRIVERS = {
     "not-loaded": ("is installed, and its kernel module is not loaded", "sudo modprobe nvidia"),
@@ -229,7 +230,7 @@ def _broken_link(facts: Facts, probe: ProbeResult, card: str) -> Finding | None:
 
 
 def _cpu_build(facts: Facts, probe: ProbeResult, card: str, remedy: Remedy) -> Finding | None:
-    if probe.name == "onnxruntime" and facts.version("onnxruntime-gpu"):
+    if probe.name == "onnxruntime" and any(map(facts.version, ONNXRUNTIME_GPU_BUILDS)):
         return None  # gpu.packages has the cause
     summary = f"{probe.title} {probe.version} is a CPU-only build, so it cannot use the {card}."
     if facts.machine.system.name == "Windows" and probe.name in ("tensorflow", "jax"):
@@ -256,9 +257,7 @@ def packages(facts: Facts) -> Iterator[Finding]:
     """
     names = [package.name for package in facts.python.packages]
     families = {
-        "onnxruntime": [
-            n for n in names if n in ("onnxruntime", "onnxruntime-gpu", "onnxruntime-directml")
-        ],
+        "onnxruntime": [n for n in names if n in ("onnxruntime", *ONNXRUNTIME_GPU_BUILDS)],
         "cupy": [
             n
             for n in names

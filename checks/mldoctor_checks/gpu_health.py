@@ -96,7 +96,8 @@ def link(facts: Facts) -> Iterator[Finding]:
     """The GPU's PCIe link runs at full speed under load.
 
     Idle cards lower it to save power. A quarter of the bandwidth or less is a warning. Half is a note,
-    since many boards share their lanes that way and only copies to the card feel it.
+    since many boards share their lanes that way and only copies to the card feel it. A GPU that shares
+    the CPU's memory, as in a DGX Spark, has no such link and is not judged.
     """
     for gpu in _loaded(facts):
         generation, width = known(gpu.under_load.link_generation), known(gpu.under_load.link_width)

@@ -11,7 +11,8 @@ static int is(const char *state) {
     const char *now = getenv("STAND_IN_GPU");
     return now && !strcmp(now, state);
 }
-static int working(void) { return is("healthy") || is("hot") || is("capped") || is("narrow"); }
+static int on_chip(void) { return is("shared-memory") || is("other-bus"); }
+static int working(void) { return is("healthy") || is("hot") || is("capped") || is("narrow") || on_chip(); }
 
 #define FIELD(name, type, value) \
     int nvmlDeviceGet##name(void *device, type *out) { \
@@ -42,7 +43,7 @@ int nvmlDeviceGetCudaComputeCapability(void *device, int *major, int *minor) {
 }
 int nvmlDeviceGetMemoryInfo(void *device, u64 *out) { /* total, free, used */
     out[0] = 40ULL << 30, out[2] = is("full") ? 39ULL << 30 : 1ULL << 29, out[1] = out[0] - out[2];
-    return is("unsupported") ? NOT_SUPPORTED : OK;
+    return is("unsupported") || is("shared-memory") ? NOT_SUPPORTED : OK;
 }
 int nvmlDeviceGetUtilizationRates(void *device, unsigned *out) {
     out[0] = out[1] = working() ? 99 : 0;
@@ -68,7 +69,8 @@ int nvmlDeviceGetTemperature(void *device, int sensor, unsigned *out) { *out = i
 FIELD(CurrentClocksThrottleReasons, u64, !working() ? 0x1 : is("hot") ? 0x20 : 0x4)
 FIELD(EnforcedPowerLimit, unsigned, is("capped") ? 150000 : 400000)
 FIELD(PowerManagementDefaultLimit, unsigned, 400000)
-FIELD(CurrPcieLinkGeneration, unsigned, working() ? 4 : 1)
-FIELD(CurrPcieLinkWidth, unsigned, is("narrow") ? 2 : 16)
+FIELD(CurrPcieLinkGeneration, unsigned, working() && !on_chip() ? 4 : 1)
+FIELD(CurrPcieLinkWidth, unsigned, on_chip() ? 1 : is("narrow") ? 2 : 16)
+FIELD(BusType, unsigned, is("other-bus") ? 3 : 2)
 FIELD(MaxPcieLinkGeneration, unsigned, 4)
 FIELD(MaxPcieLinkWidth, unsigned, 16)

@@ -90,6 +90,12 @@ def test_an_idle_card_is_described_and_its_link_is_not_judged(examined):
     assert "5e1f0c2a" not in repr(result)
 
 
+@pytest.mark.parametrize("state", ["shared-memory", "other-bus"])
+def test_the_made_up_link_of_a_gpu_on_the_cpus_chip_is_not_judged(examined, state):
+    link = next(each for each in examined(state).checks if each.id == "gpu.link")
+    assert (link.status, link.reason) == ("skipped", "this GPU is not attached through PCIe")
+
+
 def test_unsupported_fields_are_unknown_and_not_passed(examined):
     result = examined("unsupported")
     assert result.facts.machine.gpus[0].power_limit_w == Unknown("NVML: Not Supported")

@@ -76,7 +76,7 @@ class Accelerators(Record, frozen=True):
 class GpuSupport(Record, frozen=True):
     """One framework's view of the accelerators."""
 
-    build: Literal["cpu", "cuda", "rocm", "mps", "xpu"]
+    build: Literal["cpu", "cuda", "rocm", "mps", "xpu", "directml"]
     visible: int | Unknown
     runtime: str | None = None  # the CUDA or ROCm version that it was built for
     message: str | None = None  # what it said when it looked

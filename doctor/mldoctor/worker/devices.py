@@ -12,6 +12,7 @@ DRIVER_STATES = {4: "forbidden", 9: "not-loaded", 12: "absent", 15: "lost", 18: 
 NOT_SUPPORTED = 3
 SLOWDOWN_BITS = {"power-cap": 0x4, "hardware": 0x8, "thermal": 0x20 | 0x40, "power-brake": 0x80}
 SM_CLOCK = 1
+PCI_BUSES = (1, 2)  # NVML_BUS_TYPE_PCI and NVML_BUS_TYPE_PCIE
 WORKING_PERCENT = 60
 
 
@@ -73,6 +74,8 @@ def _describe(nvml: Any, index: int) -> Dict[str, Any]:
                 return False
             raise
 
+    link = _is_on_pcie(nvml, device)
+    no_link = unknown("this GPU is not attached through PCIe")
     return {
         "name": nvml.nvmlDeviceGetName(device),
         "index": index,
@@ -91,10 +94,21 @@ def _describe(nvml: Any, index: int) -> Dict[str, Any]:
         "default_power_limit_w": get(
             "PowerManagementDefaultLimit", lambda milliwatts: milliwatts / 1000
         ),
-        "max_link_generation": get("MaxPcieLinkGeneration"),
-        "max_link_width": get("MaxPcieLinkWidth"),
+        "max_link_generation": get("MaxPcieLinkGeneration") if link else no_link,
+        "max_link_width": get("MaxPcieLinkWidth") if link else no_link,
         "mig": _ask(mig),
     }
+
+
+def _is_on_pcie(nvml: Any, device: Any) -> bool:
+    """For a GPU that shares the CPU's memory, as in a DGX Spark, NVML makes up a PCIe 1 x1 link."""
+    try:
+        nvml.nvmlDeviceGetMemoryInfo(device)
+    except nvml.NVMLError as error:
+        if error.value == NOT_SUPPORTED:  # it has no memory of its own
+            return False
+    bus = _ask(lambda: nvml.nvmlDeviceGetBusType(device))
+    return not _is_known(bus) or bus in PCI_BUSES
 
 
 def usage() -> List[Dict[str, Any]]:

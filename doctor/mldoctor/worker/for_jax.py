@@ -4,7 +4,7 @@ import os
 import pkgutil
 import re
 import sys
-from typing import Any, Callable, Dict
+from typing import Any, Callable, Dict, Optional
 
 import jax
 import jax.numpy as jnp
@@ -33,25 +33,28 @@ def _gpu() -> Dict[str, Any]:
     if build != "cpu" and not native.MAY_USE_GPU:
         jax.config.update("jax_platforms", "cpu")  # to count its devices, JAX starts them all
         return dict(support, visible=native.unknown("someone else is using the GPU"))
+    # JAX's "gpu" does not cover Apple's platform, which is the default one when it loads.
+    platform = None if build == "mps" else "gpu"
     try:
-        support["visible"] = len(jax.devices("gpu")) if build != "cpu" else 0
+        if build != "cpu":
+            support["visible"] = sum(device.platform != "cpu" for device in jax.devices(platform))
     except RuntimeError as error:
         support["message"] = accelerator.brief(error)
         jax.config.update("jax_platforms", "cpu")
     return accelerator.tried(
-        support, lambda: small_product("gpu"), lambda: small_convolution("gpu")
+        support, lambda: small_product(platform), lambda: small_convolution(platform)
     )
 
 
-def _ones(device: str, *shape: int) -> Any:
+def _ones(device: Optional[str], *shape: int) -> Any:
     return jax.device_put(numpy.ones(shape, "float32"), jax.devices(device)[0])
 
 
-def small_product(device: str) -> float:
+def small_product(device: Optional[str]) -> float:
     return float((_ones(device, 8, 8) @ _ones(device, 8, 8)).sum())
 
 
-def small_convolution(device: str) -> float:
+def small_convolution(device: Optional[str]) -> float:
     return float(
         jax.lax.conv(_ones(device, 1, 1, 8, 8), _ones(device, 1, 1, 3, 3), (1, 1), "VALID").sum()
     )

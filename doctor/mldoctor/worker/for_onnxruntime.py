@@ -11,7 +11,13 @@ from . import accelerator, native
 from .arrays import random
 from .timing import Workload
 
-PROVIDERS = {"cuda": "CUDAExecutionProvider", "rocm": "ROCMExecutionProvider"}
+# The GPU providers, the preferred first, and the kind of build that has each.
+BUILDS = {
+    "CUDAExecutionProvider": "cuda",
+    "ROCMExecutionProvider": "rocm",
+    "MIGraphXExecutionProvider": "rocm",
+    "DmlExecutionProvider": "directml",
+}
 
 
 def _field(number: int, value: Union[int, bytes]) -> bytes:
@@ -33,22 +39,26 @@ def _model() -> bytes:
 def session(threads: int = 0, provider: str = "CPUExecutionProvider") -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
+    if BUILDS.get(provider) == "directml":  # which does not support memory patterns
+        options.enable_mem_pattern = False
     return onnxruntime.InferenceSession(_model(), options, providers=[provider])
 
 
 def probe() -> Dict[str, Any]:
     providers = onnxruntime.get_available_providers()  # what was built in, not what loads
-    build = next((kind for kind, provider in PROVIDERS.items() if provider in providers), "cpu")
+    provider = next((name for name in BUILDS if name in providers), "CPUExecutionProvider")
+    build = BUILDS.get(provider, "cpu")
     support = {
         "build": build,
         "visible": 0 if build == "cpu" else native.unknown("it does not count devices"),
     }
-    gpu = accelerator.tried(support, lambda: small_product(PROVIDERS[build]))
-    retry = isinstance(gpu.get("operation"), str) and hasattr(onnxruntime, "preload_dlls")
+    gpu = accelerator.tried(support, lambda: small_product(provider))
+    failed = isinstance(gpu.get("operation"), str)
+    retry = failed and build == "cuda" and hasattr(onnxruntime, "preload_dlls")
     if retry:  # it does not look by itself in NVIDIA's wheels, where PyTorch keeps CUDA
         with contextlib.suppress(Exception):
             onnxruntime.preload_dlls()
-        gpu = accelerator.tried(support, lambda: small_product(PROVIDERS[build]))
+        gpu = accelerator.tried(support, lambda: small_product(provider))
     return {"providers": providers, "gpu": gpu, "needs_preloading": retry, "pool": _pool()}
 
 
