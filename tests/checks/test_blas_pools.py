@@ -72,6 +72,18 @@ def test_a_sweep_can_raise_the_blas_domain(real):
     assert in_worker(real("mkl") / "bin/python", code, **variables)["threads"] == 3
 
 
+def test_a_sweep_leaves_pytorchs_blas_domain_as_it_was(real):
+    code = """from worker import for_torch as t
+for count in (1, t.THREADS_AT_START): t.set_threads(count)
+getter = native.symbol(native.handle(t.torch._C.__file__), ['mkl_serv_domain_get_max_threads'])
+getter and getter(native.MKL_DOMAIN_BLAS)"""
+    variables = {DOMAINS: "MKL_DOMAIN_BLAS=1", "MKL_DYNAMIC": "false", "MKL_NUM_THREADS": "4"}
+    count = in_worker(real("many") / "bin/python", code, **variables)
+    if count is None:
+        pytest.skip("this PyTorch has no MKL")
+    assert count == 1
+
+
 def test_a_remedy_gives_the_domains_in_a_form_that_mkl_reads():
     finding = only(
         threads.too_few,

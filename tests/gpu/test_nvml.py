@@ -139,7 +139,7 @@ def test_a_job_on_its_gpu_is_not_told_of_itself_or_warned_of_the_cpu(library, tm
     job = [
         "env",
         f"LD_PRELOAD={driver}",
-        "PYTHONTRACEMALLOC=1",
+        "PYTHONMALLOC=debug",
         sys.executable,
         "-c",
         "import time; time.sleep(4)",
@@ -147,7 +147,7 @@ def test_a_job_on_its_gpu_is_not_told_of_itself_or_warned_of_the_cpu(library, tm
     variables = {"LD_LIBRARY_PATH": library, "STAND_IN_GPU": "healthy", "CUDA_VISIBLE_DEVICES": "0"}
     run("watch", "-o", tmp_path / "r.json", "--", *job, keep=False, variables=variables)
     found = {each.id: each.severity for each in mldoctor.load(tmp_path / "r.json").findings}
-    assert (found["job.compute-bound"], found["settings.debugging"]) == ("note", "note")
+    assert (found["job.compute-bound"], found["settings.allocator"]) == ("note", "note")
     assert "gpu.shared" not in found
 
 

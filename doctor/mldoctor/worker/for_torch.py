@@ -1,5 +1,6 @@
 """PyTorch on the CPU, and whether it sees a GPU."""
 
+import os
 import re
 import warnings
 from typing import Any, Dict
@@ -8,6 +9,8 @@ import torch
 
 from . import accelerator, blas, native, on_device
 from .timing import Workload
+
+THREADS_AT_START = torch.get_num_threads()
 
 
 def probe() -> Dict[str, Any]:
@@ -77,6 +80,11 @@ def small_convolution(device: str) -> float:
 
 def set_threads(count: int) -> None:
     torch.set_num_threads(count)
+    # That call overrides MKL_DOMAIN_NUM_THREADS for good, and would hide it from later trials.
+    if count == THREADS_AT_START and "MKL_DOMAIN_NUM_THREADS" in os.environ:
+        override = native.symbol(native.handle(torch._C.__file__), ["MKL_Set_Num_Threads_Local"])
+        if override is not None:
+            override(0)  # which removes it
 
 
 def _random(*shape: int) -> Any:
