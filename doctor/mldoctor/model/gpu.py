@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from .foreign import Message
 from .record import NOT_GATHERED, Record, Unknown, known_or
 
 Driver = Literal["working", "absent", "not-loaded", "mismatch", "forbidden", "lost", "unknown"]
@@ -79,11 +80,11 @@ class GpuSupport(Record, frozen=True):
     build: Literal["cpu", "cuda", "rocm", "mps", "xpu", "directml"]
     visible: int | Unknown
     runtime: str | None = None  # the CUDA or ROCm version that it was built for
-    message: str | None = None  # what it said when it looked
+    message: Message | None = None  # what it said when it looked
     architectures: tuple[str, ...] = ()  # sm_86 is a binary; compute_86 is PTX
     # Real small operations on the device: True, the error, or None if not tried.
-    operation: bool | str | None = None
-    convolution: bool | str | None = None
+    operation: bool | Message | None = None
+    convolution: bool | Message | None = None
     first_operation_s: float | None = None
     culprits: tuple[str, ...] = ()  # variables without which a failure goes away
 
