@@ -7,7 +7,7 @@ from packaging.markers import UndefinedComparison, UndefinedEnvironmentName
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from mldoctor import Facts, Finding, Remedy, Skip, check
+from mldoctor import Facts, Finding, Remedy, Skip, check, known_or
 
 from .common import listed, parse_version, settings
 
@@ -63,6 +63,11 @@ def broken_import(facts: Facts) -> Iterator[Finding]:
             remedy = _install(facts, [needed for _, needed, _ in clashes])
         else:
             text = "Mend or reinstall the package that the error names. This shows the whole error:"
+            if limit := known_or(facts.machine.memory.address_space_bytes, None):
+                evidence.append(
+                    f"ulimit -v allows {limit / 1e6:,.0f} MB, which can stop an import."
+                )
+                text = "Raise that limit first. This shows the whole error:"
             shown = facts.command(facts.python.executable, "-c", f"import {failure.module}")
             remedy = Remedy(text, commands=(shown,))
         version = f" {facts.version(installed[0])}" if installed else ""

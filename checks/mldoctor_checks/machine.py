@@ -7,6 +7,7 @@ from mldoctor import Facts, Finding, Remedy, Skip, check, known, known_or
 from .common import count
 
 EVERYTHING = ("",)
+COSTLY_QUOTA_CPUS = 0.8  # one thread then runs 1.25× slower
 SMALL_SHM_BYTES = 512e6
 # Under these drivers the CPU scales itself, and "powersave" is the normal governor.
 SELF_SCALING = ("intel_pstate", "amd-pstate-epp", "amd_pstate_epp")
@@ -102,22 +103,23 @@ def cpu_quota(facts: Facts) -> Iterator[Finding]:
     """No cgroup quota holds the CPUs back.
 
     A quota of whole CPUs is a note. Below one CPU even a single thread is stopped for part of every
-    period, whatever the pools' sizes, and that is a warning. Where the pools are too large for the
-    quota, threads.over-quota reports both.
+    period, whatever the pools' sizes, and that is a warning. Pools that are too large for the quota
+    are a second fault, which threads.over-quota reports.
     """
     limits = facts.machine.limits
     known(limits.quota_cpus)
     if (quota := limits.throttling_quota) is not None:
         stopped = f"Even one thread is stopped {1 - quota:.0%} of the time."
+        is_costly = quota <= COSTLY_QUOTA_CPUS
         yield Finding(
-            "warning" if quota <= 0.8 else "note",
+            "warning" if is_costly else "note",
             f"A CPU quota allows {quota:.3g} of the {count(limits.cpus, 'CPU')} in sight.",
             (stopped,) if quota < 1 else (),
             Remedy(
                 "If it is too little, raise it (docker run --cpus, or limits.cpu in Kubernetes)."
             ),
             explains=EVERYTHING if quota < 1 else (),
-            symptom_of="cpu.quota",
+            symptom_of=None if is_costly else "cpu.quota",
         )
 
 

@@ -99,3 +99,11 @@ def test_a_broken_numpy_is_the_cause_of_the_rest():
     finding = only(imports.broken_import, failures=broken("scipy", "numpy", "jax"))
     assert finding.summary.startswith("numpy")
     assert "scipy and jax" in finding.evidence[-1]
+
+
+def test_a_limit_on_address_space_is_named_beside_a_broken_import():
+    failures = {"jax": {"title": "JAX", "kind": "import", "reason": "a: b", "module": "jax"}}
+    limited = {"memory": {"address_space_bytes": 400_000_000}}
+    finding = only(imports.broken_import, failures=failures, machine=limited)
+    assert "ulimit -v allows 400 MB" in finding.evidence[-1]
+    assert "ulimit" not in " ".join(only(imports.broken_import, failures=failures).evidence)

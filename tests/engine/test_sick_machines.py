@@ -151,8 +151,7 @@ def test_a_tenth_of_a_cpu(cgroup):
     done = after(f"echo $$ > {group}/cgroup.procs", "--budget", "12", "--format", "json")
     data = json.loads(done.stdout)
     assert data["facts"]["machine"]["limits"]["quota_cpus"] == 0.1
-    # The second takes the first's place on a CPU that is fast enough to probe NumPy in time.
-    assert {"machine.cpu-quota", "threads.over-quota"} & {each["id"] for each in data["findings"]}
+    assert finding(data, "machine.cpu-quota")["severity"] == "warning"
     assert data["left_out"]
 
 

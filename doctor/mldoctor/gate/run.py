@@ -85,6 +85,7 @@ def run_gate(needs: Sequence[Need], options: Options, crew: Crew | None = None) 
         (*results, *inquiry.results.values(), *examination.unloaded),
         (*failures, *ranked(inquiry.findings)),
         seconds=round(time.monotonic() - start, 2),
+        plugins=registry.plugins,
     )
 
 

@@ -10,6 +10,7 @@ import psutil
 
 from ..catalog import PROBES
 from ..machine.files import read
+from ..machine.processes import program_name
 from .tree import PROC, Counters
 
 PYTHON = re.compile(r"(?i)python[\d.]*[dmtw]*(\.exe)?")
@@ -64,7 +65,7 @@ class Contents:
                 self.frameworks.add(FRAMEWORKS[package[1]])
         if variables := process.environ():  # which is empty once it has begun to exit
             self.variables, self.directory = variables, process.cwd()
-            self.name = process.name()
+            self.name = program_name(process.pid)
             self.ours = _is_ours(process)
             self.python = _interpreter(process, variables) if is_python else None
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import statistics
-import sys
 import threading
 from collections.abc import Collection, Mapping
 from typing import Any
@@ -12,7 +11,7 @@ import psutil
 from ..engine.devices import NVML_TIMEOUT_S
 from ..machine.accelerators import may_have_nvml, visible_indexes
 from ..target.crew import Crew
-from ..target.worker import WorkerError
+from ..target.worker import OWN_PYTHON, WorkerError
 
 INTERVAL_S = 0.5
 
@@ -26,7 +25,7 @@ class GpuWatch:
         if may_have_nvml():
             with (
                 contextlib.suppress(WorkerError),
-                contextlib.closing(crew.start(sys.executable)) as worker,
+                contextlib.closing(crew.start(OWN_PYTHON)) as worker,
             ):
                 while not stop.is_set():
                     self._gpus = crew.call(worker, "devices", "usage", timeout_s=NVML_TIMEOUT_S)

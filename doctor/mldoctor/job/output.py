@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable
 from typing import IO
 
+from ..model.foreign import shortened
 from ..target.crew import Crew
 from . import matcher
 from .metric import Metric
@@ -70,9 +71,7 @@ class Output(contextlib.ExitStack):
     @property
     def shown_line(self) -> str:
         """The start of the last line, in whole words: redaction cannot know half of a secret."""
-        if len(self.last_line) <= SHOWN_CHARACTERS:
-            return self.last_line
-        return self.last_line[:SHOWN_CHARACTERS].rpartition(" ")[0] + " ..."
+        return shortened(self.last_line, SHOWN_CHARACTERS)
 
     def _match(self, metric: Metric, lines: list[str], timeout_s: float) -> bool:
         """Whether the matcher answered in time."""

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import sys
 from pathlib import Path
 
 import psutil
@@ -39,7 +40,17 @@ def describe_memory(cgroups: Cgroups, root: Path = Path("/")) -> Memory:
         huge_pages=("never" if refused else huge.group(1))
         if huge
         else Unknown("this system has no transparent huge pages"),
+        address_space_bytes=_address_space_limit(),
     )
+
+
+def _address_space_limit() -> int | None:
+    if sys.platform == "win32":
+        return None
+    import resource
+
+    limit = resource.getrlimit(resource.RLIMIT_AS)[0]
+    return None if limit == resource.RLIM_INFINITY else limit
 
 
 def available_bytes() -> int:

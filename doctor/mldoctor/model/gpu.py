@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from .foreign import Message
+from .foreign import Message, Own, Version
 from .record import NOT_GATHERED, Record, Unknown, known_or
 
 Driver = Literal["working", "absent", "not-loaded", "mismatch", "forbidden", "lost", "unknown"]
@@ -32,11 +32,11 @@ class GpuLoad(Record, frozen=True, tag=True):
 class Gpu(Record, frozen=True):
     """An NVIDIA GPU, as NVML shows it before any framework starts."""
 
-    name: str
+    name: Own
     index: int = 0
     visible: bool = True  # under CUDA_VISIBLE_DEVICES
-    driver: str | Unknown = NOT_GATHERED
-    driver_cuda: str | Unknown = NOT_GATHERED  # the newest CUDA that the driver runs
+    driver: Version | Unknown = NOT_GATHERED
+    driver_cuda: Version | Unknown = NOT_GATHERED  # the newest CUDA that the driver runs
     capability: tuple[int, int] | Unknown = NOT_GATHERED
     memory_bytes: int | Unknown = NOT_GATHERED
     used_bytes: int | Unknown = NOT_GATHERED
@@ -61,8 +61,8 @@ class Gpu(Record, frozen=True):
 
 
 class Sdk(Record, frozen=True):
-    name: str
-    version: str | Unknown
+    name: Own
+    version: Version | Unknown
 
 
 class Accelerators(Record, frozen=True):
@@ -79,14 +79,14 @@ class GpuSupport(Record, frozen=True):
 
     build: Literal["cpu", "cuda", "rocm", "mps", "xpu", "directml"]
     visible: int | Unknown
-    runtime: str | None = None  # the CUDA or ROCm version that it was built for
+    runtime: Version | None = None  # the CUDA or ROCm version that it was built for
     message: Message | None = None  # what it said when it looked
-    architectures: tuple[str, ...] = ()  # sm_86 is a binary; compute_86 is PTX
+    architectures: tuple[Own, ...] = ()  # sm_86 is a binary; compute_86 is PTX
     # Real small operations on the device: True, the error, or None if not tried.
     operation: bool | Message | None = None
     convolution: bool | Message | None = None
     first_operation_s: float | None = None
-    culprits: tuple[str, ...] = ()  # variables without which a failure goes away
+    culprits: tuple[Own, ...] = ()  # variables without which a failure goes away
 
     @property
     def works(self) -> bool:

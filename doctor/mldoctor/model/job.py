@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from .foreign import Own
 from .record import NOT_GATHERED, Record, Unknown
 
 Role = Literal["main", "thread", "loader"]
@@ -54,7 +55,7 @@ class Activity(Record, frozen=True):
     """The stack samples that found one kind of thread doing one thing, from one line."""
 
     role: Role  # a main thread, another thread, or a data loader's worker
-    doing: str  # a name from job/activities.toml
+    doing: Own  # a name from job/activities.toml
     place: str  # the innermost line of the user's own code, if there is one
     samples: int
 
@@ -72,7 +73,7 @@ class Job(Record, frozen=True):
     others: tuple[Task, ...] = ()  # the busiest processes outside the job
     processes_started: int = 0
     python: bool = False  # if not, the facts' `python` is mldoctor's own
-    frameworks: tuple[str, ...] = ()  # probes whose compiled code it loaded
+    frameworks: tuple[Own, ...] = ()  # the known libraries that it loaded
     libraries: tuple[str, ...] = ()  # BLAS, OpenMP and GPU libraries
     data_files: dict[str, int] = {}  # the first few that were seen open, by extension
     on_gpu: bool | None = None
@@ -88,15 +89,15 @@ class Job(Record, frozen=True):
 class Attempt(Record, frozen=True):
     """One change that `tune` screened."""
 
-    change: str
+    change: Own
     runs: int
     speedup: float | None = None
-    remark: str = ""
+    remark: Own = ""
     confirmed: bool | None = None  # whether it is part of a gain that new runs confirmed
 
 
 class Tuning(Record, frozen=True):
-    measure: str  # what was compared
+    measure: Own  # what was compared
     runs: int
     attempts: tuple[Attempt, ...] = ()
-    unfinished: str | None = None  # why it could not tell whether anything helps
+    unfinished: Own | None = None  # why it could not tell whether anything helps

@@ -70,6 +70,7 @@ class Memory(Record, frozen=True):
     limit_bytes: int | Unknown | None = NOT_GATHERED
     shared_bytes: int | Unknown = NOT_GATHERED  # the size of /dev/shm
     huge_pages: Own | Unknown = NOT_GATHERED  # always, madvise or never
+    address_space_bytes: int | Unknown | None = NOT_GATHERED  # the limit of `ulimit -v`
 
 
 class Process(Record, frozen=True):

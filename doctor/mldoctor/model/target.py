@@ -2,37 +2,38 @@
 
 from typing import Any, Literal
 
+from .foreign import Own, Variables, Version
 from .gpu import GpuSupport
 from .record import NOT_GATHERED, Record, Unknown
 
 
 class Package(Record, frozen=True, omit_defaults=True):
     name: str  # normalised: lower case, with hyphens
-    version: str
-    requires: tuple[str, ...] = ()  # read for frameworks only
+    version: Version
+    requires: tuple[Version, ...] = ()  # read for frameworks only
 
 
 class Command(Record, frozen=True):
     """Something in the user's shell that stands for a Python."""
 
-    name: str  # python, pip, VIRTUAL_ENV or CONDA_PREFIX
+    name: Own  # python, pip, VIRTUAL_ENV or CONDA_PREFIX
     path: str
     is_target: bool | Unknown
 
 
 class Python(Record, frozen=True):
     executable: str
-    version: str
-    implementation: str = "CPython"
+    version: Version
+    implementation: Own = "CPython"
     prefix: str = ""
-    platform: str = ""
-    machine: str = ""
+    platform: Own = ""
+    machine: Own = ""
     virtual: bool = False
     conda: bool = False
     debug: bool = False
     optimised: bool | Unknown = NOT_GATHERED
     free_threaded: bool = False
-    emulator: str | None = None
+    emulator: Own | None = None
     named: bool = False  # chosen with --python
     commands: tuple[Command, ...] = ()
     modules: dict[str, str] = {}  # the frameworks found, and their files
@@ -42,27 +43,27 @@ class Python(Record, frozen=True):
 
 class Blas(Record, frozen=True, tag=True):
     # openblas, mkl, blis, accelerate, atlas, flexiblas, reference, none or other
-    vendor: str
-    version: str | None = None
+    vendor: Own
+    version: Version | None = None
     kernel: str | None = None  # the one that runs, not the one it was built on
     path: str | None = None
-    build: str | None = None
+    build: Version | None = None
     backend: "Blas | None" = None  # the library that FlexiBLAS passes its calls to, if it was found
 
 
 class Pool(Record, frozen=True):
-    kind: str  # openblas, mkl, blis, openmp, or the framework that owns it
+    kind: Own  # openblas, mkl, blis, openmp, or the framework that owns it
     threads: int
     library: str = ""
-    layer: str | None = None
+    layer: Own | None = None
 
 
 class ProbeResult(Record, frozen=True):
     """What a worker learnt after importing one framework."""
 
-    name: str
-    title: str
-    version: str | None = None
+    name: Own
+    title: Own
+    version: Version | None = None
     import_s: float = 0.0
     blas: Blas | Unknown | None = None
     pool: Pool | None = None  # the pool that does this framework's work
@@ -71,20 +72,20 @@ class ProbeResult(Record, frozen=True):
     gpu: GpuSupport | None = None
     affinity_at_start: tuple[int, ...] | None = None  # after start-up code, before the import
     affinity: tuple[int, ...] | None = None
-    variables: dict[str, str] = {}  # what the import set
+    variables: Variables = {}  # what the import set
     values: dict[str, Any] = {}  # the rest of the probe's answer
 
 
 class ProbeFailure(Record, frozen=True):
     """Why an installed framework has no ProbeResult."""
 
-    title: str
+    title: Own
     # import: it does not import. fault: the probe crashed or hung. left-out: it was not run.
     kind: Literal["import", "fault", "left-out"]
-    reason: str
-    module: str | None = None
-    distributions: tuple[str, ...] = ()
-    culprits: tuple[str, ...] = ()  # variables without which it works
+    reason: Own
+    module: Own | None = None
+    distributions: tuple[Own, ...] = ()
+    culprits: tuple[Own, ...] = ()  # variables without which it works
 
 
 class Live(Record, frozen=True):

@@ -79,8 +79,7 @@ def _gpu(gpu: Gpu) -> str:
 def _framework(probe: ProbeResult) -> str:
     parts = [str(probe.version)]
     if isinstance(blas := probe.blas, Blas):
-        kernel = f" ({blas.kernel} kernel)" if blas.kernel else ""
-        parts.append(f"BLAS {blas.vendor} {blas.version or ''}".strip() + kernel)
+        parts.append(f"BLAS {_blas(blas)}")
     elif isinstance(blas, Unknown):
         parts.append(f"BLAS unknown ({blas.reason})")
     pools = dict.fromkeys(filter(None, (probe.pool, *probe.pools)))
@@ -94,3 +93,10 @@ def _framework(probe: ProbeResult) -> str:
         )
         parts.append(f"{probe.gpu.build} build{sees}")
     return ", ".join(parts)
+
+
+def _blas(blas: Blas) -> str:
+    name = f"{blas.vendor} {blas.version or ''}".strip()
+    if blas.backend:
+        return f"{name} over {_blas(blas.backend)}"
+    return f"{name} ({blas.kernel} kernel)" if blas.kernel else name
