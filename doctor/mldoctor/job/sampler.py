@@ -120,7 +120,9 @@ class Sampler:
         # Not the last moment alone, in which one bound thread may be tidying up.
         lately_s = 0.7 * max(self._allowed_at.values(), default=0)
         allowed = tuple(sorted(cpu for cpu, at_s in self._allowed_at.items() if at_s >= lately_s))
-        if allowed != self._affinity or now_s - self._limits_at > min(LIMITS_S, now_s / 2):
+        # A launcher can move the job to another cgroup, so early on the limits are read more often.
+        is_due = now_s - self._limits_at > min(LIMITS_S, max(1, 2 * self._limits_at))
+        if allowed != self._affinity or is_due:
             self._affinity, self._limits_at = allowed, now_s
             busiest = max(self.busy, key=self.busy.__getitem__)
             cgroups = Cgroups(pid=busiest)

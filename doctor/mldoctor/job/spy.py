@@ -10,7 +10,7 @@ import sysconfig
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from ..model.foreign import foreign
 from ..model.job import Activity
@@ -20,7 +20,7 @@ from .others import cpu_seconds
 from .stacks import Sighting, sightings
 from .task_limit import TASKS_ARE_SCARCE, tasks_are_scarce
 from .timeline import added, largest
-from .tree import Counters
+from .tree import Counters, thread_counts
 
 RATE = 20  # samples a second, of each thread, where that is cheap enough
 LONGEST_WINDOW_S = 8
@@ -29,6 +29,7 @@ ATTACH_S = 0.035  # about the CPU time that py-spy needs before its first sample
 # py-spy reads every Python thread, asleep or not. Native threads cost far less, and look the same.
 THREAD_SAMPLE_S = 0.00016
 FEW_THREADS = 8  # in a process, for which the full rate is tried first
+STARTING_THREADS = 32  # new since the last look: many more may follow, so py-spy waits
 MOST_THREADS = 2000  # py-spy fails at 4,096, and takes a minute to do so
 # A window is cut short when py-spy has used this much CPU time, plus this share of one CPU.
 RUNAWAY_S, RUNAWAY_SHARE = 0.15, 0.05
@@ -87,22 +88,25 @@ class Spy:
         self, crew: Crew, targets: Callable[[], Mapping[int, int]], directory: Callable[[], str]
     ) -> None:
         """`targets` gives the processes to sample, and how many threads each has."""
-        failures = 0
+        failures = count = 0
         while not self._stop.wait(0.2):
-            if not (threads := targets()):
+            threads = targets()
+            count_before, count = count, sum(threads.values())
+            if not threads or count - count_before > STARTING_THREADS:
                 continue
             if not self._program:
                 self._trouble = "py-spy is not installed"
                 return
             if not self._can_afford(threads):
                 self._trouble = TOO_MANY_THREADS
+                self._stop.wait(1)
             elif tasks_are_scarce():
                 self._trouble = TASKS_ARE_SCARCE
                 self._stop.wait(LONGEST_WINDOW_S)
             else:
                 start_s, cost_s = self._elapsed_s(), _children_s()
                 rate = self._rate or (RATE if max(threads.values()) <= FEW_THREADS else RATE // 2)
-                seen = self._window(crew, targets, rate, directory)
+                seen = self._window(crew, threads, rate, directory)
                 end_s, cost_s = self._elapsed_s(), _children_s() - cost_s
                 self._keep(start_s, end_s, seen)
                 self._adapt_rate(targets() or threads, rate * (end_s - start_s), cost_s)
@@ -141,21 +145,17 @@ class Spy:
         return (self._spent_s - ATTACH_S * processes) / COST - age_s
 
     def _window(
-        self,
-        crew: Crew,
-        targets: Callable[[], Mapping[int, int]],
-        rate: int,
-        directory: Callable[[], str],
+        self, crew: Crew, pids: Iterable[int], rate: int, directory: Callable[[], str]
     ) -> dict[Sighting, float]:
         seconds = min(max(2, int(self._age_s() / 3)), LONGEST_WINDOW_S)
-        files = {pid: os.path.join(crew.scratch, f"stacks-{pid}") for pid in targets()}
+        files = {pid: os.path.join(crew.scratch, f"stacks-{pid}") for pid in pids}
         seen: Counter[Sighting] = Counter()
         with contextlib.ExitStack() as stack:
             spies = {
                 pid: stack.enter_context(self._start(crew, pid, seconds, rate, file))
                 for pid, file in files.items()
             }
-            self._wait_for(spies, seconds, targets)
+            self._wait_for(spies, seconds)
             for pid, spy in spies.items():
                 try:
                     with open(files[pid], encoding="utf-8", errors="replace") as folded:
@@ -166,16 +166,11 @@ class Spy:
                     self._note_failure(spy)
         return dict(seen)
 
-    def _wait_for(
-        self,
-        spies: dict[int, subprocess.Popen[bytes]],
-        seconds: int,
-        targets: Callable[[], Mapping[int, int]],
-    ) -> None:
+    def _wait_for(self, spies: dict[int, subprocess.Popen[bytes]], seconds: int) -> None:
         start = time.monotonic()
         while any(spy.poll() is None for spy in spies.values()):
-            stopped, waited_s = self._stop.wait(0.1), time.monotonic() - start
-            threads = targets()
+            stopped, waited_s = self._stop.wait(0.2), time.monotonic() - start
+            threads = thread_counts(spies)
             crowded = [spy for pid, spy in spies.items() if threads.get(pid, 0) > FEW_THREADS]
             used_s = max(cpu_seconds(spy.pid for spy in crowded).values(), default=0)
             if crowded and not self._can_afford(threads):  # the threads have only just started

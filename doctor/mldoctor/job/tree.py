@@ -4,6 +4,7 @@ import contextlib
 import mmap
 import os
 import sys
+from collections.abc import Iterable
 
 import psutil
 
@@ -108,6 +109,18 @@ class TreeReader:
         if known and (has_ended or known.image == image):
             return known.name
         return "unknown" if has_ended else program_name(pid)
+
+
+def thread_counts(pids: Iterable[int]) -> dict[int, int]:
+    """How many threads each process has at this moment. One that has gone is left out."""
+    counts = {}
+    for pid in pids:
+        with contextlib.suppress(psutil.Error, OSError, ValueError, LookupError):
+            if PROC:
+                counts[pid] = int(procfs.stat(f"/proc/{pid}")[20])
+            else:
+                counts[pid] = psutil.Process(pid).num_threads()
+    return counts
 
 
 def reads_of(pid: int, thread: int) -> int:

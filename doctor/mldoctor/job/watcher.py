@@ -23,6 +23,7 @@ from .sampler import Sampler
 from .spy import Spy, worth_sampling
 from .task_limit import TASKS_ARE_SCARCE
 from .timeline import Timeline, at_work, joined, steady_from
+from .tree import thread_counts
 
 INTERVAL_S = 0.25
 COST = 0.008  # of one CPU: a job with many processes or working threads is sampled less often
@@ -53,7 +54,7 @@ class Watcher(contextlib.ExitStack):
         self._reading = Reading()
         self._gpus = GpuWatch()
         self._spy = Spy(lambda: self.sampler.elapsed_s, self._stop)
-        self._targets: dict[int, int] = {}
+        self._targets: set[int] = set()
         self._costs_s: deque[float] = deque(maxlen=3)
         self._due_s = INTERVAL_S / 2
         self._seconds = 0.0
@@ -101,8 +102,8 @@ class Watcher(contextlib.ExitStack):
         helpers = [*self._helpers, *(self._crew.pids if self._crew else ())]
         if span := sampler.sample(shares, helpers):
             contents.look(sampler.tree, sampler.busy, sampler.elapsed_s)
-            chosen = worth_sampling(contents.pythons(sampler.tree), sampler.tree, sampler.busy)
-            self._targets = {pid: sampler.tree[pid].thread_count for pid in chosen}
+            pythons = contents.pythons(sampler.tree)
+            self._targets = worth_sampling(pythons, sampler.tree, sampler.busy)
             self._costs_s.append(time.thread_time() - start_s)
             self._reading.look(span, sampler.tree)
             self._timeline.add(span)
@@ -113,7 +114,7 @@ class Watcher(contextlib.ExitStack):
         self._due_s = sampler.elapsed_s + wait_s
 
     def _sample_stacks(self, crew: Crew) -> None:
-        self._spy.run(crew, lambda: self._targets, lambda: self.contents.directory)
+        self._spy.run(crew, lambda: thread_counts(self._targets), lambda: self.contents.directory)
 
     def _activities(self, from_s: float) -> tuple[Activity, ...] | Unknown:
         if not self._stacks:

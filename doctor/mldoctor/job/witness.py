@@ -1,7 +1,7 @@
 """Tells a signal that was sent to the whole process group from one sent to mldoctor alone.
 
 A second process in the group keeps its signals blocked, and says whether one is pending. It ends when
-its pipe closes. It runs as a script, with the standard library only.
+its pipe closes.
 """
 
 import os
@@ -9,10 +9,7 @@ import select
 import signal
 import subprocess
 import sys
-import time
 
-# Slurm and systemd signal a job's processes one after another.
-GRACE_S = 0.05
 TIMEOUT_S = 1.0
 
 
@@ -29,7 +26,7 @@ class Witness:
             before = signal.pthread_sigmask(signal.SIG_BLOCK, numbers)  # which it inherits
             try:
                 self._process = subprocess.Popen(
-                    [sys.executable, "-I", "-S", "-B", os.path.basename(__file__)],
+                    [sys.executable, "-I", "-S", "-B", "witness_process.py"],
                     cwd=os.path.dirname(__file__),
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
@@ -56,13 +53,3 @@ class Witness:
             process, self._process = self._process, None
             process.kill()
             process.communicate()
-
-
-if __name__ == "__main__" and sys.platform != "win32":
-    while asked := os.read(0, 1):
-        if asked[0] not in signal.sigpending():
-            time.sleep(GRACE_S)
-        pending = asked[0] in signal.sigpending()
-        if pending:
-            signal.sigwait([asked[0]])
-        os.write(1, b"y" if pending else b"n")
