@@ -23,6 +23,7 @@ from .timeline import added, largest
 from .tree import Counters, thread_counts
 
 RATE = 20  # samples a second, of each thread, where that is cheap enough
+IMPORTING_RATE = 5  # an import's stacks are deep and costly, and only its end matters
 LONGEST_WINDOW_S = 8
 COST = 0.01  # of one CPU, which the rate and the rests between windows keep it to
 ATTACH_S = 0.035  # about the CPU time that py-spy needs before its first sample
@@ -105,17 +106,25 @@ class Spy:
                 self._stop.wait(LONGEST_WINDOW_S)
             else:
                 start_s, cost_s = self._elapsed_s(), _children_s()
-                rate = self._rate or (RATE if max(threads.values()) <= FEW_THREADS else RATE // 2)
+                rate = self._next_rate(threads)
                 seen = self._window(crew, threads, rate, directory)
                 end_s, cost_s = self._elapsed_s(), _children_s() - cost_s
                 self._keep(start_s, end_s, seen)
-                self._adapt_rate(targets() or threads, rate * (end_s - start_s), cost_s)
+                if not self._is_importing():
+                    self._adapt_rate(targets() or threads, rate * (end_s - start_s), cost_s)
                 failures = 0 if seen else min(failures + 1, 12)
                 rest_s = self._rest_s(seen, end_s - start_s, cost_s, len(threads))
                 self._stop.wait(max(rest_s, min(2**failures / 4 - 0.5, self._age_s() / 2)))
 
     def _age_s(self) -> float:
         return self._elapsed_s() - self.opening_s("importing")
+
+    def _is_importing(self) -> bool:
+        return bool(self._windows) and _share(self._windows[-1][2], "importing") > 0.9
+
+    def _next_rate(self, threads: Mapping[int, int]) -> int:
+        rate = self._rate or (RATE if max(threads.values()) <= FEW_THREADS else RATE // 2)
+        return min(rate, IMPORTING_RATE) if self._is_importing() else rate
 
     def _can_afford(self, threads: Mapping[int, int]) -> bool:
         """Whether the first sample is cheap enough, even if all the threads are Python's."""

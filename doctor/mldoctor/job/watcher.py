@@ -26,7 +26,7 @@ from .timeline import Timeline, at_work, joined, steady_from
 from .tree import thread_counts
 
 INTERVAL_S = 0.25
-COST = 0.008  # of one CPU: a job with many processes or working threads is sampled less often
+COST = 0.006  # of one CPU: a job with many processes or working threads is sampled less often
 LEAST_STEADY_S = 1.5
 
 
