@@ -25,6 +25,7 @@ from .tree import Counters, thread_counts
 RATE = 20  # samples a second, of each thread, where that is cheap enough
 IMPORTING_RATE = 5  # an import's stacks are deep and costly, and only its end matters
 LONGEST_WINDOW_S = 8
+NOTABLE_SHARE = 0.1  # of a window's samples
 COST = 0.01  # of one CPU, which the rate and the rests between windows keep it to
 ATTACH_S = 0.035  # about the CPU time that py-spy needs before its first sample
 # py-spy reads every Python thread, asleep or not. Native threads cost far less, and look the same.
@@ -110,7 +111,7 @@ class Spy:
                 seen = self._window(crew, threads, rate, directory)
                 end_s, cost_s = self._elapsed_s(), _children_s() - cost_s
                 self._keep(start_s, end_s, seen)
-                if not self._is_importing():
+                if not _shows_start_up(seen):
                     self._adapt_rate(targets() or threads, rate * (end_s - start_s), cost_s)
                 failures = 0 if seen else min(failures + 1, 12)
                 rest_s = self._rest_s(seen, end_s - start_s, cost_s, len(threads))
@@ -119,12 +120,15 @@ class Spy:
     def _age_s(self) -> float:
         return self._elapsed_s() - self.opening_s("importing")
 
-    def _is_importing(self) -> bool:
-        return bool(self._windows) and _share(self._windows[-1][2], "importing") > 0.9
-
     def _next_rate(self, threads: Mapping[int, int]) -> int:
-        rate = self._rate or (RATE if max(threads.values()) <= FEW_THREADS else RATE // 2)
-        return min(rate, IMPORTING_RATE) if self._is_importing() else rate
+        last = self._windows[-1][2] if self._windows else {}
+        if _share(last, "importing") > 1 - NOTABLE_SHARE:
+            return IMPORTING_RATE
+        if self._rate:
+            return self._rate
+        # Compiling can last through most of a short job, and leave little time for samples.
+        is_compiling = _share(last, "compiling") > NOTABLE_SHARE
+        return RATE if is_compiling or max(threads.values()) <= FEW_THREADS else RATE // 2
 
     def _can_afford(self, threads: Mapping[int, int]) -> bool:
         """Whether the first sample is cheap enough, even if all the threads are Python's."""
@@ -147,7 +151,7 @@ class Spy:
     ) -> float:
         """How long to rest after a window, to pay for it."""
         age_s = self._age_s()
-        if not seen or _share(seen, "importing", "compiling") > 0.1:
+        if not seen or _shows_start_up(seen):
             # A short job needs samples from after its start-up, however long that took.
             return min(cost_s / COST - seconds, age_s / (8 if age_s < 12 else 2))
         self._spent_s += cost_s
@@ -244,6 +248,10 @@ class Spy:
             Activity(role, doing, printable(place), int(samples))
             for (role, doing, place), samples in largest(seen, MAX_SIGHTINGS // 2).items()
         )
+
+
+def _shows_start_up(seen: dict[Sighting, float]) -> bool:
+    return _share(seen, "importing", "compiling") > NOTABLE_SHARE
 
 
 def _children_s() -> float:
