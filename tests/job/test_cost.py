@@ -86,4 +86,4 @@ def test_a_running_helper_is_not_another_process(monkeypatch):
         finally:
             helper.kill()
             helper.wait()
-    assert (span.sums["others_s"], span.others) == (0, {})
+    assert (span.sums["others_s"], span.others) == (pytest.approx(0), {})

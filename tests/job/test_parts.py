@@ -1,5 +1,6 @@
 import itertools
 import os
+import re
 import sys
 from types import SimpleNamespace
 
@@ -178,6 +179,7 @@ def test_files_are_seen_from_the_cpu_that_their_reader_needs(tmp_path, monkeypat
     )
     monkeypatch.setattr(reading, "time", clock)
     watcher = reading.Reading()
+    monkeypatch.setattr(reading, "DATA_FILE", re.compile(r"\.jpg$"))  # and not the test's own log
     watcher._glimpse(os.getpid())
     os.close(descriptor)
     assert watcher.files == {str(tmp_path / f"{n}.jpg") for n in range(reading.ENOUGH_FILES)}

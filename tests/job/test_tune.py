@@ -65,7 +65,7 @@ def test_a_flaky_command_is_called_so_and_no_remedy_is_blamed(tmp_path):
 @pytest.mark.parametrize(
     ("line", "options", "status", "said"),
     [
-        ("echo broken; exit 1", [], 3, "status 1. Its last line was “broken”"),
+        ("echo broken | tr a-z A-Z; exit 1", [], 3, "status 1. Its last line was “BROKEN”"),
         ("echo hello", ["--metric", r"(\d+) s"], 2, "matched no number"),
         ("true", ["--metric", "("], 2, "no regular expression"),
     ],
