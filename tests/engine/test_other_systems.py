@@ -15,7 +15,7 @@ from helpers import KEEP, ROOT
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the real system is at hand")
 
 DISGUISE = """
-import builtins, ctypes, platform, subprocess, sys
+import builtins, ctypes, platform, signal, subprocess, sys
 from unittest import mock
 import psutil
 
@@ -26,6 +26,7 @@ if system == "darwin":
 else:
     lacks += "killpg getpgid getpgrp getuid sysconf fork pthread_sigmask sigpending".split()
     lacks += "SIGHUP SIGQUIT SIGUSR1 SIGUSR2 SIGALRM SIGCONT SIGSTOP SIGKILL".split()
+    signal.valid_signals = lambda: {signal.SIGINT, signal.SIGTERM, signal.SIGABRT, signal.SIGSEGV}
     sys.modules["fcntl"] = sys.modules["resource"] = None
     ctypes.WinDLL = mock.MagicMock()
     for name in ("CreateMutexW", "CreateJobObjectW", "OpenProcess"):

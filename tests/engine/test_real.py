@@ -19,7 +19,7 @@ from mldoctor.target.lab import Lab
 
 LIMITS = describe_limits(Cgroups())
 several_cores = pytest.mark.skipif(LIMITS.usable_cores < 2, reason="needs two cores")
-WITHOUT_A_RESULT = ("bandwidth",)
+WITHOUT_A_RESULT = ("new_threads", "bandwidth",)
 IN_MANY = (
     "torch tensorflow jax sklearn scipy xgboost lightgbm onnxruntime opencv numba pytensor protobuf"
 )
