@@ -8,16 +8,11 @@ import collections
 import itertools
 import sys
 
-from mldoctor import Remedy
-from mldoctor.engine.gather import Gatherer
-from mldoctor.engine.options import Options
-from mldoctor.machine.cgroup import Cgroups
-from mldoctor.machine.cpu import describe_limits
-from mldoctor.measure.experiments import Bench
+from mldoctor.commands.diagnose import examine_python
+from mldoctor.commands.session import open_session
+from mldoctor.model.environment import SetVariable
+from mldoctor.model.options import Options, silent
 from mldoctor.registry import Registry
-from mldoctor.target.crew import Crew
-from mldoctor.target.find import find_python
-from mldoctor.target.lab import Lab
 
 
 def main():
@@ -25,15 +20,11 @@ def main():
     parser.add_argument("--python")
     parser.add_argument("--trials", type=int, default=100)
     options = parser.parse_args()
-    registry, limits = Registry(), describe_limits(Cgroups())
-    with Crew(3600, limits.usable_cores) as crew:
-        lab, probes = Lab(crew, find_python(options.python)), list(registry.probes.values())
-        gatherer = Gatherer(lab, limits, Options(), lambda step: None)
-        facts = gatherer.gather(probes, probes)
-        bench = Bench(lab, registry, facts, gatherer.meter)
-        benchmarks = itertools.cycle(m.id for m in facts.benchmarks if not m.id.startswith("cpu."))
-        nothing = Remedy("", set={"MLDOCTOR_PLACEBO": "1"})
-        trials = [bench.apply(next(benchmarks), nothing) for _ in range(options.trials)]
+    with open_session(Options(budget_s=3600), Registry.installed(), silent) as session:
+        report, target = examine_python(session, options.python)
+        measured = (m.id for m in report.facts.benchmarks if not m.id.startswith("cpu."))
+        benchmarks, nothing = itertools.cycle(measured), (SetVariable("MLDOCTOR_PLACEBO", "1"),)
+        trials = [target.apply(next(benchmarks), nothing) for _ in range(options.trials)]
     verdicts = collections.Counter(trial.verdict for trial in trials)
     ratios = sorted((trial.speedup, trial.benchmark) for trial in trials if trial.speedup)
     print(dict(verdicts), "lowest and highest:", ratios[0], ratios[-1])

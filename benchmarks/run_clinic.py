@@ -80,6 +80,8 @@ def main():
     parser.add_argument("--reports", type=Path, help="a folder in which to keep each report")
     parser.add_argument("--write", type=Path, help="save the scorecard here")
     options = parser.parse_args()
+    if options.reports:
+        options.reports.mkdir(parents=True, exist_ok=True)
     outcomes = []
     for name, case in CASES.items():
         wanted = not options.words or any(word in name for word in options.words)

@@ -1,3 +1,4 @@
+import contextlib
 import os
 import re
 import subprocess
@@ -8,10 +9,10 @@ from types import SimpleNamespace
 import pytest
 
 from helpers import ROOT
+from mldoctor.commands import session
 from mldoctor.machine import load
 
 ENVS = Path(os.environ.get("MLDOCTOR_ENVS", ROOT / ".envs"))
-asked_for, available = set(), set()
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -20,7 +21,8 @@ def no_thread_settings():
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
             if re.fullmatch(
-                r"\w+_NUM_THREADS|VIRTUAL_ENV|CONDA_PREFIX|FORCE_COLOR|SLURM_\w+", name
+                r"\w+_NUM_THREADS|VIRTUAL_ENV|CONDA_PREFIX|FORCE_COLOR|SLURM_\w+|PYTEST_XDIST_\w+",
+                name,
             ):
                 patch.delenv(name)
         yield
@@ -31,19 +33,20 @@ def real():
     """The folder of an environment from benchmarks/environments.toml, if it has been built."""
 
     def folder(name):
-        asked_for.add(name)
         if not (ENVS / name / "recipe.json").exists():
-            pytest.skip(f"needs `python benchmarks/environments.py {name}`")
-        available.add(name)
+            is_needed = name == "many" and os.environ.get("MLDOCTOR_NEEDS_ENVS")
+            (pytest.fail if is_needed else pytest.skip)(
+                f"needs `python benchmarks/environments.py {name}`"
+            )
         return ENVS / name
 
     return folder
 
 
-def pytest_sessionfinish(session):
-    if os.environ.get("MLDOCTOR_NEEDS_ENVS") and "many" in asked_for - available:
-        print("\nThe tests of real frameworks were skipped: their environment was not built.")
-        session.exitstatus = 1
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"real", "bare"} & set(item.fixturenames) or "released" in item.path.parts:
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture
@@ -58,5 +61,6 @@ def bare(tmp_path):
 @pytest.fixture
 def quiet(monkeypatch):
     """Let trials run in this process however busy the machine is."""
+    monkeypatch.setattr(session, "taking_turns", lambda *_: contextlib.nullcontext(True))
     for threshold in ("LOST_CPUS", "STEAL_SHARE", "SWAP_BYTES_PER_S", "MEMORY_STALL_SHARE"):
         monkeypatch.setattr(load, threshold, float("inf"))

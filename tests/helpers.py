@@ -1,5 +1,6 @@
 """What many tests share."""
 
+import functools
 import json
 import os
 import subprocess
@@ -9,6 +10,10 @@ from pathlib import Path
 
 import psutil
 
+from mldoctor.diagnosis.evaluate import evaluate
+from mldoctor.diagnosis.resolve import resolve
+from mldoctor.model.options import Options
+from mldoctor.registry import Registry
 from mldoctor.report import render
 from mldoctor.report.reader import parse
 from mldoctor.testing import make_facts, run_check
@@ -19,13 +24,15 @@ KEPT = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 KEEP = [word for name in KEPT for word in ("--keep", name)]
 AVX512 = ["avx", "avx2", "avx512f", "avx512vl", "fma"]
 MLDOCTOR = [sys.executable, "-m", "mldoctor"]
-# The same command, which measures however busy the machine is.
+# The same command, which measures however busy the machine is, and does not wait for its turn.
 NEVER_BUSY = [
     sys.executable,
     "-E",
     "-c",
     "import sys; from mldoctor.machine import load; from mldoctor.cli import main\n"
     "load.LOST_CPUS = load.STEAL_SHARE = load.SWAP_BYTES_PER_S = load.MEMORY_STALL_SHARE = 1e99\n"
+    "import contextlib, mldoctor.commands.session as session\n"
+    "session.taking_turns = lambda *_: contextlib.nullcontext(True)\n"
     "sys.exit(main(sys.argv[1:]))",
 ]
 
@@ -57,6 +64,15 @@ def status(data, check):
 
 def found(check, **changes):
     return run_check(check, make_facts(**changes))
+
+
+registry = functools.cache(Registry.installed)
+
+
+def judged(facts, *only):
+    """The report that these facts give, with no trial."""
+    selection = registry().selection(Options(only=only))
+    return resolve(evaluate(facts, registry(), selection), mode="default")
 
 
 def only(check, **changes):

@@ -1,27 +1,36 @@
 """The rules of docs/architecture.md."""
 
 import ast
+import graphlib
+import re
 from importlib.util import resolve_name
 
 import pytest
 
 import mldoctor
-from helpers import ROOT
+from helpers import ROOT, registry
 
 PACKAGE = ROOT / "doctor/mldoctor"
+FILES = sorted(PACKAGE.rglob("*.py"))
+LIBRARIES = ROOT / "checks/mldoctor_checks/libraries"
+IN_TARGET = [
+    *sorted((ROOT / "doctor/mldoctor_worker").glob("*.py")),
+    *sorted(p for p in LIBRARIES.glob("*/*.py") if p.name not in ("checks.py", "live.py")),
+]
 LAYERS = [
     {"__init__", "__main__", "cli", "api", "testing"},
-    {"gate", "comparing", "job", "config"},
-    {"engine"},
-    {"report"},
-    {"measure"},
-    {"catalog", "registry"},
-    {"target", "machine"},
-    {"model", "decoding", "errors", "worker", "redaction"},
+    {"commands"},
+    {"proof", "compare", "monitor", "requirements", "config"},
+    {"diagnosis", "gather", "report"},
+    {"workloads", "registry"},
+    {"environments", "trials"},
+    {"process", "machine", "libraries"},
+    {"decoding", "errors", "redaction"},
+    {"model"},
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
 IMPORTERS = ("import_module", "__import__")
-MAY_IMPORT_BY_NAME = ("__init__", "cli", "worker")  # the top, and what runs in the target
+MAY_IMPORT_BY_NAME = ("__init__.py", "cli/command.py", "model/library.py")
 # Report.render is public API, and so is the one call upward.
 UPWARD = {("model/report.py", "mldoctor.report")}
 
@@ -37,7 +46,7 @@ def imported_by(path, package):
         elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith(IMPORTERS):
             if isinstance(node.args[0], ast.Constant):
                 yield resolve_name(node.args[0].value, package)
-            elif not path.is_relative_to(PACKAGE) or layer_of(path) not in MAY_IMPORT_BY_NAME:
+            elif path not in [*IN_TARGET, *(PACKAGE / name for name in MAY_IMPORT_BY_NAME)]:
                 raise AssertionError(f"{path} imports a module whose name is computed")
 
 
@@ -45,18 +54,49 @@ def layer_of(path):
     return path.relative_to(PACKAGE).with_suffix("").parts[0]
 
 
+def module_of(path):
+    return ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(
+        ".__init__"
+    )
+
+
+def imports_of(path):
+    return list(imported_by(path, ".".join(path.relative_to(PACKAGE.parent).parts[:-1])))
+
+
 def upward_imports(path):
-    relative, layer = path.relative_to(PACKAGE), layer_of(path)
-    for name in imported_by(path, ".".join(["mldoctor", *relative.parts[:-1]])):
+    for name in imports_of(path):
         top, below, *_ = [*name.split("."), "__init__"]
-        is_higher = below != "__version__" and DEPTH.get(below, 0) < DEPTH[layer]
-        leaves_the_target = layer == "worker" != below
-        if top == "mldoctor_checks" or (top == "mldoctor" and (is_higher or leaves_the_target)):
-            yield relative.as_posix(), name
+        is_higher = below != "__version__" and DEPTH.get(below, 0) < DEPTH[layer_of(path)]
+        if top in ("mldoctor_checks", "mldoctor_worker") or (top == "mldoctor" and is_higher):
+            yield path.relative_to(PACKAGE).as_posix(), name
 
 
 def test_imports_point_down():
-    assert {each for path in PACKAGE.rglob("*.py") for each in upward_imports(path)} == UPWARD
+    assert {each for path in FILES for each in upward_imports(path)} == UPWARD
+
+
+def test_no_modules_import_each_other():
+    """The package's own __init__ imports nothing until a name is used."""
+    modules = {module_of(path): path for path in FILES if path != PACKAGE / "__init__.py"}
+    graph = {}
+    for module, path in modules.items():
+        names = set(imports_of(path)) - {name for _, name in UPWARD}
+        graph[module] = {n if n in modules else n.rpartition(".")[0] for n in names} & set(modules)
+    assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(modules)
+
+
+def test_the_engine_names_no_check_and_no_library():
+    libraries = [each for each in mldoctor.installed_libraries().values() if each.probe.module]
+    names = {word for each in libraries for word in (each.name, each.title, each.probe.module)}
+    ids = "|".join(map(re.escape, registry().checks))
+    pattern = re.compile(
+        rf"(?i)(?<![a-z])({'|'.join(map(re.escape, names))})(?![a-z])|[\"']({ids})[\"']"
+    )
+    # Examples in help texts, the public sites that redaction leaves, and the kinds of setting.
+    spared = re.compile(r"such as |^Subject =|torch>=2|import=torch|bench\.numpy|github\\\.com")
+    lines = ((path.name, line) for path in FILES for line in path.read_text("utf-8").splitlines())
+    assert [each for each in lines if pattern.search(each[1]) and not spared.search(each[1])] == []
 
 
 def test_the_built_in_checks_use_the_public_api_only():
@@ -66,8 +106,7 @@ def test_the_built_in_checks_use_the_public_api_only():
         assert {name for name in names if name.split(".")[0] == "mldoctor"} <= public, path
 
 
-@pytest.mark.parametrize(
-    "path", sorted((PACKAGE / "worker").glob("*.py")), ids=lambda path: path.name
-)
-def test_worker_code_is_in_python_3_6s_grammar(path):
+@pytest.mark.parametrize("path", IN_TARGET, ids=lambda path: f"{path.parent.name}/{path.name}")
+def test_code_for_the_target_is_in_python_3_6s_grammar_and_needs_no_mldoctor(path):
     assert ast.parse(path.read_text("utf-8"), feature_version=(3, 6)).body
+    assert "mldoctor" not in {name.split(".")[0] for name in imported_by(path, "folder")}

@@ -13,6 +13,8 @@ from packaging.version import Version
 import mldoctor
 from helpers import KEEP, NEVER_BUSY, ROOT, finding, report, run, write
 
+pytestmark = pytest.mark.slow
+
 DEPENDENCIES = msgspec.toml.decode((ROOT / "pyproject.toml").read_bytes())["project"][
     "dependencies"
 ]
@@ -81,5 +83,5 @@ def test_it_reads_a_simulated_gpu(doctor, tmp_path):
 
 
 def test_the_cpu_is_described_where_the_system_does_not_do_that(python):
-    code = "from mldoctor.worker.devices import cpu; print(cpu()['count'])"
+    code = "from mldoctor_worker.devices import cpu; print(cpu()['count'])"
     assert int(subprocess.check_output([python, "-c", code])) >= 1

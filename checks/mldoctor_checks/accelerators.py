@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 from mldoctor import Facts, Finding, Remedy, Skip, Unknown, check, known_or
 
-from . import cuda
-from .common import GPU_FRAMEWORKS, gpu_users, parse_version
+from .common import GPU_FRAMEWORKS, ask_library, gpu_users, parse_version
 
 BUILDS = {
     "rocm": (
@@ -77,7 +76,7 @@ def other(facts: Facts) -> Iterator[Finding]:
         "This machine has an AMD GPU, and PyTorch is not built for ROCm.",
         remedy=Remedy(
             "If ROCm supports the card, install that build.",
-            commands=cuda.torch_backend(facts, "auto"),
+            commands=ask_library("torch", "install_backend", facts, "auto"),
         ),
     )
 

@@ -19,15 +19,21 @@ from mldoctor import (
     known_or,
 )
 
-from .common import cannot_pass_if, listed, parse_version, settings, working_blas
+from .common import (
+    LIBRARIES,
+    WATCHED_PROGRAM,
+    cannot_pass_if,
+    listed,
+    parse_version,
+    settings,
+    working_blas,
+)
 
-PRODUCTS: dict[str, tuple[str, ...]] = {
-    "numpy": ("numpy.matmul-float32", "numpy.matmul-float64"),
-    "scipy": ("scipy.matmul",),
-    "torch": ("torch.matmul",),
-    "job": (),  # the libraries of a watched program that is not in Python
+MATMULS = {
+    name: library.blas_benchmarks for name, library in LIBRARIES.items() if library.blas_benchmarks
 }
-USERS = tuple(name for name, benchmarks in PRODUCTS.items() if benchmarks)
+USERS = tuple(MATMULS)
+MATMULS[WATCHED_PROGRAM] = ()
 
 LEVELS = ("SSE", "AVX", "AVX2", "AVX-512")
 # Kernel names from OpenBLAS's driver/others/dynamic.c, by the instructions that they use.
@@ -59,7 +65,7 @@ def cpu_level(facts: Facts) -> int:
 
 def users(facts: Facts, *vendors: str) -> list[ProbeResult]:
     """The frameworks that use one of these libraries. Skips the check if no BLAS could be seen."""
-    probes = [facts.probes[name] for name in PRODUCTS if name in facts.probes]
+    probes = [facts.probes[name] for name in MATMULS if name in facts.probes]
     seen = [probe for probe in probes if not isinstance(probe.blas, Unknown | None)]
     if not seen:
         known(facts.probe("numpy").blas)
@@ -78,7 +84,7 @@ def described(probe: ProbeResult) -> tuple[str, str | None, str, str]:
 
 def unidentified(facts: Facts) -> str | None:
     """Why some framework's BLAS cannot be judged."""
-    for probe in (facts.probes[name] for name in PRODUCTS if name in facts.probes):
+    for probe in (facts.probes[name] for name in MATMULS if name in facts.probes):
         if isinstance(probe.blas, Unknown):
             return f"{probe.title}: {probe.blas.reason}"
         if probe.blas and working_blas(probe) is None:
@@ -86,8 +92,8 @@ def unidentified(facts: Facts) -> str | None:
     return None
 
 
-def products(probes: list[ProbeResult]) -> tuple[str, ...]:
-    return tuple(benchmark for probe in probes for benchmark in PRODUCTS[probe.name])
+def matmuls(probes: list[ProbeResult]) -> tuple[str, ...]:
+    return tuple(benchmark for probe in probes for benchmark in MATMULS[probe.name])
 
 
 def switch_to_openblas(facts: Facts, probes: list[ProbeResult]) -> Remedy:
@@ -95,7 +101,7 @@ def switch_to_openblas(facts: Facts, probes: list[ProbeResult]) -> Remedy:
     path, python = described(probes[0])[3], facts.python
     wheel = ".libs" in path or ".dylibs" in path or not path
     debian = path.startswith("/usr/lib/") and "-linux-gnu" in path  # its alternatives pick it up
-    if probes[0].name == "job" and not debian:
+    if probes[0].name == WATCHED_PROGRAM and not debian:
         return Remedy(f"Link {probes[0].title} with a current OpenBLAS.")
     if python.conda and not wheel and not debian:
         words = ("install", "-p", python.prefix, "-c", "conda-forge", "libblas=*=*openblas")
@@ -115,7 +121,7 @@ def openblas_level(probe: ProbeResult) -> int | None:
     return next((n for n, names in enumerate(OPENBLAS_KERNELS) if kernel in names.split()), None)
 
 
-@check("blas.unoptimised", probes=USERS, cpu_only=True)
+@check("blas.unoptimised", probes=USERS, slows="cpu")
 @cannot_pass_if(unidentified)
 def unoptimised(facts: Facts) -> Iterator[Finding]:
     """Matrix products use an optimised BLAS.
@@ -132,7 +138,7 @@ def unoptimised(facts: Facts) -> Iterator[Finding]:
             f"{slow[0].title} uses {what}, not a library optimised for this CPU.",
             (f"It loads {path}.",) if path else (),
             switch_to_openblas(facts, slow),
-            Experiment(products(slow), method="yardstick"),
+            Experiment(matmuls(slow), method="yardstick"),
         )
     # What is built into a framework has no path, and cannot be swapped.
     rare = [probe for probe in users(facts, "atlas", "blis", "other") if described(probe)[3]]
@@ -143,12 +149,12 @@ def unoptimised(facts: Facts) -> Iterator[Finding]:
             f"{rare[0].title}'s BLAS, {os.path.basename(path)}, is slow on this CPU.",
             (f"It loads {path}.",),
             switch_to_openblas(facts, rare),
-            Experiment(products(rare)[:1], method="yardstick", at_least=1.5),
-            symptom_of=products(rare)[0],
+            Experiment(matmuls(rare)[:1], method="yardstick", at_least=1.5),
+            symptom_of=matmuls(rare)[0],
         )
 
 
-@check("blas.forced-kernel", probes=USERS, cpu_only=True)
+@check("blas.forced-kernel", probes=USERS, slows="cpu")
 @cannot_pass_if(unidentified)
 def forced_kernel(facts: Facts) -> Iterator[Finding]:
     """No variable holds the BLAS to older instructions than the CPU has.
@@ -173,7 +179,7 @@ def forced_kernel(facts: Facts) -> Iterator[Finding]:
                 if (kernel := described(probe)[2])
             ),
             Remedy(f"Let {library} choose its kernel.", unset=tuple(names)),
-            Experiment(products(probes)),
+            Experiment(matmuls(probes)),
         )
 
     openblas = users(facts, "openblas")
@@ -211,7 +217,7 @@ def _obeys_debug_type(probe: ProbeResult) -> bool:
     return version is not None and version <= LAST_MKL_WITH_DEBUG_TYPE
 
 
-@check("blas.old-kernel", probes=USERS, cpu_only=True)
+@check("blas.old-kernel", probes=USERS, slows="cpu")
 @cannot_pass_if(unidentified)
 def old_kernel(facts: Facts) -> Iterator[Finding]:
     """OpenBLAS recognises this CPU.
@@ -230,11 +236,11 @@ def old_kernel(facts: Facts) -> Iterator[Finding]:
         runs = openblas_level(probe)
         if runs is not None and runs < level and not facts.variables.get("OPENBLAS_CORETYPE"):
             remedy = switch_to_openblas(facts, [probe])
-            experiment = Experiment(products([probe]), "note" if pinned else "warning", "yardstick")
+            experiment = Experiment(matmuls([probe]), "note" if pinned else "warning", "yardstick")
             if pinned and runs < 2 <= level:
                 text = "A framework holds NumPy to this release, so choose the AVX2 kernel by hand."
                 remedy = Remedy(text, set={"OPENBLAS_CORETYPE": "Haswell"})
-                experiment = Experiment(products([probe]))
+                experiment = Experiment(matmuls([probe]))
             yield Finding(
                 "warning" if runs < 2 <= level else "note",
                 f"{probe.title}'s OpenBLAS {version or 'build'} runs its {kernel} kernel "
@@ -245,7 +251,7 @@ def old_kernel(facts: Facts) -> Iterator[Finding]:
             return
 
 
-@check("blas.mkl-on-amd", probes=USERS, cpu_only=True)
+@check("blas.mkl-on-amd", probes=USERS, slows="cpu")
 def mkl_on_amd(facts: Facts) -> Iterator[Finding]:
     """MKL is not taking its slow path on an AMD CPU.
 
@@ -270,7 +276,7 @@ def mkl_on_amd(facts: Facts) -> Iterator[Finding]:
                 "Make MKL use AVX2. This stops working in MKL 2020.1; OpenBLAS needs no such help.",
                 set={"MKL_DEBUG_CPU_TYPE": "5"},
             ),
-            experiment=Experiment(products(old)),
+            experiment=Experiment(matmuls(old)),
         )
     shared = [probe for probe in mkl if probe not in old and probe.name != "torch"]
     built_in = [probe for probe in mkl if probe not in old and probe.name == "torch"]
@@ -286,15 +292,15 @@ def mkl_on_amd(facts: Facts) -> Iterator[Finding]:
             ignored,
             _torch_without_mkl() if group is built_in else switch_to_openblas(facts, group),
             Experiment(
-                products(group), "note" if conditional else "warning", "yardstick", at_least=1.3
+                matmuls(group), "note" if conditional else "warning", "yardstick", at_least=1.3
             ),
         )
 
 
 def _threads_do_not_help(facts: Facts, probe: ProbeResult) -> bool:
     """Then a yardstick on every core would show that, and nothing about the kernel."""
-    measured = (known_or(facts.measurement(each), None) for each in products([probe])[:1])
-    scaling = next((each.scaling for each in measured if each), {})
+    measured = (known_or(facts.measurement(each), None) for each in matmuls([probe])[:1])
+    scaling = next((measurement.scaling for measurement in measured if measurement), {})
     several = facts.machine.limits.usable_cores > 1 and len(scaling) > 1 and 1 in scaling
     return several and max(scaling.values()) < 1.25 * scaling[1]
 

@@ -9,9 +9,32 @@ from typing import Any, NamedTuple
 import msgspec
 from packaging.version import InvalidVersion, Version
 
-from mldoctor import Facts, Finding, ProbeResult, Skip, known_or
+from mldoctor import Facts, Finding, ProbeResult, Skip, installed_libraries, known_or
 
-GPU_FRAMEWORKS = ("torch", "tensorflow", "jax", "onnxruntime", "cupy")
+LIBRARIES = installed_libraries()
+GPU_FRAMEWORKS = tuple(name for name, library in LIBRARIES.items() if "gpu" in library.roles)
+WATCHED_PROGRAM = "job"  # the probe of the libraries of a watched program that is not in Python
+# What these observe of a running job overrules what its settings only suggest.
+OBSERVED = (
+    "job.swapping",
+    "job.throttled",
+    "job.other-process",
+    "job.pinned",
+    "job.oversubscribed",
+    "job.call-overhead",
+    "job.input",
+    "job.gpu",
+    "job.gil",
+    "job.one-thread",
+    "job.compute-bound",
+)
+# A slow interpreter slows these benchmarks of other libraries too.
+BOUND_BY_PYTHON = tuple(
+    library.probe.benchmark_id(benchmark)
+    for library in LIBRARIES.values()
+    for benchmark in library.probe.benchmarks
+    if benchmark.kind == "python" and benchmark.per_cycle and library.probe.module
+)
 
 Judge = Callable[[Facts], Iterator[Finding]]
 
@@ -30,6 +53,16 @@ def cannot_pass_if(blind_spot: Callable[[Facts], str | None]) -> Callable[[Judge
         return guarded
 
     return decorate
+
+
+def has_role(library: str, role: str) -> bool:
+    return library in LIBRARIES and role in LIBRARIES[library].roles
+
+
+def ask_library(library: str, function: str, *arguments: Any) -> Any:
+    """Call a function of a library's checks.py. None if it has no such function."""
+    found = LIBRARIES[library].function(function) if library in LIBRARIES else None
+    return found(*arguments) if found else None
 
 
 class WorkingBlas(NamedTuple):
@@ -84,10 +117,19 @@ def read_table(name: str) -> dict[str, Any]:
 def neighbours(facts: Facts) -> str | None:
     """The other processes that kept a CPU busy throughout."""
     load = known_or(facts.machine.load, None)
-    busy = [each for each in load.processes if each.cpus >= 0.4] if load else []
-    return ", ".join(f"{each.name} (pid {each.pid})" for each in busy[:3]) or None
+    busy = [process for process in load.processes if process.cpus >= 0.4] if load else []
+    return ", ".join(f"{process.name} (pid {process.pid})" for process in busy[:3]) or None
 
 
 def gpu_users(facts: Facts, *builds: str) -> list[ProbeResult]:
     """The frameworks that were built for one of these kinds of device."""
     return [probe for probe in facts.probes.values() if probe.gpu and probe.gpu.build in builds]
+
+
+def uses_gpu(facts: Facts, library: str) -> bool:
+    if facts.job and facts.job.on_gpu is False:
+        return False
+    probe = facts.probes.get(library)
+    if probe and probe.gpu:
+        return probe.gpu.visible != 0
+    return bool(known_or(facts.machine.gpus, ()))

@@ -1,7 +1,6 @@
 """What NVIDIA's versions allow, and the commands that install a build to fit.
 
-Sources: docs.nvidia.com/deploy/cuda-compatibility, PyTorch's .ci/manywheel/build_cuda.sh, JAX's
-docs/installation.md and TensorFlow's install/pip.md.
+The source is docs.nvidia.com/deploy/cuda-compatibility.
 """
 
 import re
@@ -9,6 +8,8 @@ from collections.abc import Sequence
 from typing import Literal
 
 from mldoctor import Facts, known_or
+
+from .common import ask_library
 
 Capability = tuple[int, int]
 
@@ -54,43 +55,16 @@ def best_major(facts: Facts) -> int:
     return min(driver_major(facts) or 12, 11 if oldest < (5, 0) else 12 if oldest < (7, 5) else 13)
 
 
-def torch_backend(facts: Facts, backend: str) -> tuple[str, ...]:
-    """uv knows where PyTorch keeps each build."""
-    # These are built against one another, so they are replaced together.
-    names = ["torch", *(name for name in ("torchvision", "torchaudio") if facts.version(name))]
-    words = (
-        "-m",
-        "uv",
-        "pip",
-        "install",
-        *(f"--reinstall-package={name}" for name in names),
-        *names,
-    )
-    return facts.pip("install", "uv"), facts.command(
-        facts.python.executable, *words, f"--torch-backend={backend}"
-    )
+def install(facts: Facts, library: str) -> tuple[str, ...]:
+    """The commands that give a library a CUDA build for this driver and card, if it says how."""
+    commands: tuple[str, ...] = ask_library(library, "cuda_install", facts, best_major(facts)) or ()
+    return commands
 
 
-def install(facts: Facts, framework: str) -> tuple[str, ...]:
-    """The commands that give a framework a CUDA build for this driver and card."""
-    cuda = best_major(facts)
-
-    def replacing(prefix: str, wanted: str) -> tuple[str, ...]:
-        names = [each.name for each in facts.python.packages if re.fullmatch(prefix, each.name)]
-        return (facts.pip("uninstall", "-y", *names),) * bool(names) + (
-            facts.pip("install", wanted),
-        )
-
-    if framework == "torch":
-        blackwell = max(capabilities(facts), default=(0, 0)) >= (10, 0)
-        return torch_backend(
-            facts,
-            "cu130" if cuda == 13 else "cu128" if blackwell else "cu126" if cuda == 12 else "cu118",
-        )
-    if framework == "tensorflow":
-        return replacing("tensorflow(-cpu|-gpu)?", "tensorflow[and-cuda]")
-    if framework == "jax":
-        return replacing(r"jax-cuda\d+-\w+", f"jax[cuda{max(cuda, 12)}]")
-    if framework == "onnxruntime":
-        return replacing("onnxruntime(-gpu)?", "onnxruntime-gpu[cuda,cudnn]")
-    return replacing("cupy(-cuda.*)?", f"cupy-cuda{cuda}x")
+def replacing(facts: Facts, pattern: str, wanted: str) -> tuple[str, ...]:
+    """The commands that remove the packages which match a pattern, and install another."""
+    names = [
+        package.name for package in facts.python.packages if re.fullmatch(pattern, package.name)
+    ]
+    uninstall = [facts.pip("uninstall", "-y", *names)] if names else []
+    return (*uninstall, facts.pip("install", wanted))

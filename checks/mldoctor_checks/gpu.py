@@ -1,17 +1,22 @@
 """The chain from an NVIDIA card to a framework. Only its first broken link is reported."""
 
+import re
 from collections.abc import Iterator
-
-from packaging.version import Version
 
 from mldoctor import Facts, Finding, ProbeResult, Remedy, Skip, check, known, known_or
 
 from . import cuda
-from .common import GPU_FRAMEWORKS, gpu_users, listed, parse_version, settings
+from .common import (
+    GPU_FRAMEWORKS,
+    LIBRARIES,
+    ask_library,
+    gpu_users,
+    has_role,
+    listed,
+    settings,
+)
 from .pools import launch
 
-INCIDENTAL = ("jax", "onnxruntime")  # often installed only because something else asks for them
-ONNXRUNTIME_GPU_BUILDS = ("onnxruntime-gpu", "onnxruntime-directml")
 UPDATE_DRIVER = "sudo ubuntu-drivers install"
 BROKEN_DRIVERS = {
     "not-loaded": ("is installed, and its kernel module is not loaded", "sudo modprobe nvidia"),
@@ -122,16 +127,11 @@ def hidden(facts: Facts) -> Iterator[Finding]:
             else (f"GPU numbers on this machine: {', '.join(str(gpu.index) for gpu in gpus)}.",),
             Remedy("To use the GPU, remove the variable.", unset=("CUDA_VISIBLE_DEVICES",)),
         )
-    elif "jax" in facts.probes and (name := _jax_held_to_cpu(facts)):
-        remedy = Remedy("To use the GPU, remove the variable.", unset=(name,))
-        yield Finding("note", f"{name}=cpu keeps JAX from the {card}.", remedy=remedy)
-
-
-def _jax_held_to_cpu(facts: Facts) -> str | None:
-    names = ("JAX_PLATFORMS", "JAX_PLATFORM_NAME")
-    return next(
-        (name for name in names if facts.variables.get(name, "").split(",")[0] == "cpu"), None
-    )
+        return
+    for probe in facts.probes.values():
+        if name := ask_library(probe.name, "held_to_cpu", facts):
+            remedy = Remedy("To use the GPU, remove the variable.", unset=(name,))
+            yield Finding("note", f"{name}=cpu keeps {probe.title} from the {card}.", remedy=remedy)
 
 
 @check("gpu.unused", probes=GPU_FRAMEWORKS)
@@ -150,7 +150,7 @@ def unused(facts: Facts) -> Iterator[Finding]:
     probes = gpu_users(facts, "cpu", "cuda")
     if not probes:
         raise Skip("no framework that can use a GPU was examined")
-    probes = [probe for probe in probes if not (probe.name == "jax" and _jax_held_to_cpu(facts))]
+    probes = [probe for probe in probes if not ask_library(probe.name, "held_to_cpu", facts)]
     card = listed(gpu.name for gpu in gpus)
     blocked = [probe for probe in probes if probe.gpu and probe.gpu.culprits]
     findings = [_blocked(facts, blocked, card)] if blocked else []
@@ -230,22 +230,21 @@ def _broken_link(facts: Facts, probe: ProbeResult, card: str) -> Finding | None:
 
 
 def _cpu_build(facts: Facts, probe: ProbeResult, card: str, remedy: Remedy) -> Finding | None:
-    if probe.name == "onnxruntime" and any(map(facts.version, ONNXRUNTIME_GPU_BUILDS)):
+    if len(_builds(facts, probe.name)) > 1:
         return None  # gpu.packages has the cause
     summary = f"{probe.title} {probe.version} is a CPU-only build, so it cannot use the {card}."
-    if facts.machine.system.name == "Windows" and probe.name in ("tensorflow", "jax"):
-        if probe.name == "jax" or (parse_version(probe.version) or Version("0")) >= Version("2.11"):
-            since = " after 2.10" if probe.name == "tensorflow" else ""
-            summary = f"{probe.title} has no GPU build for native Windows{since}, so it cannot use the {card}."
-            remedy = Remedy("Run it under WSL 2.", commands=("wsl --install",))
-        else:
-            remedy = Remedy(
-                "Install the last build with a GPU.",
-                commands=(facts.pip("install", "tensorflow<2.11"),),
-            )
-    mendable = any(each.gpu and each.gpu.culprits for each in facts.probes.values())
-    incidental = probe.name in INCIDENTAL and (_works(facts) or mendable)
+    if system := ask_library(probe.name, "no_gpu_build", facts):
+        summary = f"{probe.title} has no GPU build for {system}, so it cannot use the {card}."
+        remedy = Remedy("Run it under WSL 2.", commands=("wsl --install",))
+    mendable = any(probe.gpu and probe.gpu.culprits for probe in facts.probes.values())
+    incidental = has_role(probe.name, "incidental") and (_works(facts) or mendable)
     return Finding("note" if incidental else "warning", summary, remedy=remedy)
+
+
+def _builds(facts: Facts, library: str) -> list[str]:
+    """The installed distributions that write this library's files."""
+    pattern = LIBRARIES[library].builds if library in LIBRARIES else None
+    return [p.name for p in facts.python.packages if pattern and re.fullmatch(pattern, p.name)]
 
 
 @check("gpu.packages")
@@ -255,19 +254,12 @@ def packages(facts: Facts) -> Iterator[Finding]:
     They write the same files, so the last one installed wins, and removing one breaks the other. It is
     a warning on a machine with a GPU. onnxruntime-qnn 2 is a plugin, and belongs beside onnxruntime.
     """
-    names = [package.name for package in facts.python.packages]
-    families = {
-        "onnxruntime": [n for n in names if n in ("onnxruntime", *ONNXRUNTIME_GPU_BUILDS)],
-        "cupy": [
-            n
-            for n in names
-            if n in ("cupy", "amd-cupy") or n.startswith(("cupy-cuda", "cupy-rocm"))
-        ],
-    }
-    for family, installed in families.items():
+    for family in LIBRARIES:
+        installed = _builds(facts, family)
         if len(installed) > 1:
             gpu = bool(known_or(facts.machine.gpus, ()))
-            keep = cuda.install(facts, family)[-1] if gpu else facts.pip("install", installed[0])
+            for_gpu = cuda.install(facts, family) if gpu else ()
+            keep = for_gpu[-1] if for_gpu else facts.pip("install", installed[0])
             yield Finding(
                 "warning" if gpu else "note",
                 f"{listed(installed)} are installed over each other, and the last one installed wins.",

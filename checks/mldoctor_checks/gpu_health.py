@@ -83,7 +83,7 @@ def power_limit(facts: Facts) -> Iterator[Finding]:
             yield Finding(
                 "warning" if capped else "note",
                 f"{_name(gpu)} is limited to {limit:.0f} W of its usual {default:.0f} W.",
-                (f"Under load that held it to {clock:.0%} of its top clock.",) * bool(capped),
+                ((f"Under load that held it to {clock:.0%} of its top clock.",) if capped else ()),
                 Remedy(
                     "Restore the limit.",
                     commands=(f"sudo nvidia-smi -i {gpu.index} -pl {default:.0f}",),
@@ -129,7 +129,7 @@ def mig(facts: Facts) -> Iterator[Finding]:
             )
 
 
-@check("gpu.shared")
+@check("gpu.shared", scope="examination")
 def shared(facts: Facts) -> Iterator[Finding]:
     """No one else is using the GPU, or holding nearly all its memory.
 

@@ -38,7 +38,7 @@ def _install(facts: Facts, needs: list[Requirement]) -> Remedy:
     return Remedy("Install versions that fit.", commands=(facts.pip("install", *specs),))
 
 
-@check("python.broken-import", probes=["*"])
+@check("python.broken-import", probes=["*"], scope="interpreter")
 def broken_import(facts: Facts) -> Iterator[Finding]:
     """Every installed framework imports.
 
@@ -75,7 +75,7 @@ def broken_import(facts: Facts) -> Iterator[Finding]:
         yield Finding("error", summary, tuple(evidence), remedy)
 
 
-@check("python.conflicts", probes=["*"])
+@check("python.conflicts", probes=["*"], scope="interpreter")
 def conflicting(facts: Facts) -> Iterator[Finding]:
     """Installed versions meet the frameworks' requirements.
 
@@ -97,7 +97,7 @@ def conflicting(facts: Facts) -> Iterator[Finding]:
         )
 
 
-@check("python.shadowed")
+@check("python.shadowed", scope="shell")
 def shadowed(facts: Facts) -> Iterator[Finding]:
     """No file in the working directory hides an installed framework.
 

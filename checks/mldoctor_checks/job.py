@@ -7,14 +7,14 @@ from mldoctor import Facts, Finding, Remedy, Skip, check, known, known_or
 from .blas import described
 from .common import GPU_FRAMEWORKS, count, settings
 from .job_input import input_finding
-from .job_signs import WORKING_CPUS, Signs
+from .job_metrics import WORKING_CPUS, JobMetrics
 from .pools import BINDERS, launch, sizings
 
 
 @check("job.swapping")
 def swapping(facts: Facts) -> Iterator[Finding]:
     """The job is not waiting for its own memory to come back from swap."""
-    job = Signs(facts)
+    job = JobMetrics(facts)
     if job.usage.swapped_bytes is None:
         raise Skip("this system does not count a process's swapping")
     if job.swapping:
@@ -24,7 +24,7 @@ def swapping(facts: Facts) -> Iterator[Finding]:
             f"The job is swapping: {job.usage.swapped_bytes / 1e6:,.0f} MB of it is on disk.",
             (
                 f"It waited for {job.usage.faults_per_s:,.0f} pages a second. {job.use}",
-                *[f"A limit allows it {(limit or 0) / 1e6:,.0f} MB."] * bool(limit),
+                *([f"A limit allows it {(limit or 0) / 1e6:,.0f} MB."] if limit else []),
             ),
             Remedy("Use smaller batches, caches or fewer workers, or give it more memory."),
         )
@@ -36,7 +36,7 @@ def throttled(facts: Facts) -> Iterator[Finding]:
 
     It is a warning when the kernel stopped the job in a quarter of the scheduler's periods.
     """
-    job = Signs(facts)
+    job = JobMetrics(facts)
     if job.throttled:
         quota = job.limits.throttling_quota or job.limits.cpus
         text = "Raise the quota (docker run --cpus, or limits.cpu in Kubernetes)."
@@ -65,13 +65,13 @@ def other_process(facts: Facts) -> Iterator[Finding]:
 
     A data loader looks slow then too, so it is not judged until the other process has gone.
     """
-    job = Signs(facts)
+    job = JobMetrics(facts)
     if job.usage.other_cpus is None:
         raise Skip("the system's CPU times cannot be read")
     job.skip_if_stopped()
     if job.crowded:
-        busiest = [each for each in job.job.others if each.cpus >= 0.2 * job.job.others[0].cpus]
-        names = ", ".join(f"{each.name} (pid {each.pid})" for each in busiest[:3])
+        busiest = [other for other in job.job.others if other.cpus >= 0.2 * job.job.others[0].cpus]
+        names = ", ".join(f"{task.name} (pid {task.pid})" for task in busiest[:3])
         waited = (
             f"On average {job.usage.waiting_cpus or 0:.1f} of its threads were waiting for one."
         )
@@ -81,7 +81,7 @@ def other_process(facts: Facts) -> Iterator[Finding]:
             (
                 f"Others used {job.usage.other_cpus:.1f} of the {count(job.limits.cpus, 'CPU')}, "
                 f"and the job {job.usage.cpus:.1f}.",
-                *[waited] * bool(job.usage.waiting_cpus),
+                *([waited] if job.usage.waiting_cpus else []),
             ),
             Remedy("Stop it, or lower its priority with renice, and then watch the job again."),
         )
@@ -93,7 +93,7 @@ def pinned(facts: Facts) -> Iterator[Finding]:
 
     Pinning by a scheduler or MPI is a note, since the other CPUs may belong to other tasks.
     """
-    job = Signs(facts)
+    job = JobMetrics(facts)
     job.skip_if_stopped()
     known(job.limits.affinity)
     if not job.pinned and job.crowded:
@@ -121,7 +121,7 @@ def oversubscribed(facts: Facts) -> Iterator[Finding]:
     It is a warning when nearly twice as many threads are at work as there are CPUs, and they belong to
     pools. Surplus processes of one thread each cost little, and are not reported.
     """
-    job = Signs(facts)
+    job = JobMetrics(facts)
     job.skip_if_held_back()
     job.skip_without_threads()
     if facts.machine.system.name == "Darwin" and not job.has_pools:
@@ -136,7 +136,7 @@ def oversubscribed(facts: Facts) -> Iterator[Finding]:
             "warning",
             f"{who} {threads} threads on {count(job.limits.usable_cpus, 'CPU')}.",
             (
-                *[waited] * bool(job.usage.waiting_cpus),
+                *([waited] if job.usage.waiting_cpus else []),
                 *([f"It has {settings(facts, asked)}."] if asked else []),
             ),
             job.fewer_threads(each, f"Give each process {count(each, 'thread')}."),
@@ -150,7 +150,7 @@ def call_overhead(facts: Facts) -> Iterator[Finding]:
     Stack samples show Keras's `predict` preparing for a batch, TensorFlow, JAX, PyTorch or Numba
     tracing and compiling after start-up, and PyTorch's loader starting its workers each epoch.
     """
-    job = Signs(facts)
+    job = JobMetrics(facts)
     if not job.has_stacks:
         raise Skip(job.no_stacks)
     if (share := job.share("predict-overhead")) >= 0.3:
@@ -199,7 +199,7 @@ def waiting_for_input(facts: Facts) -> Iterator[Finding]:
     for most of the time. It is reading, and not decoding, when threads are blocked on the disk or
     the network.
     """
-    job = Signs(facts)
+    job = JobMetrics(facts)
     job.skip_if_held_back()
     if job.restarts_workers:
         raise Skip("it cannot be judged while the data loader keeps starting new workers")
@@ -222,7 +222,7 @@ def gpu(facts: Facts) -> Iterator[Finding]:
     instead. It is shared if other processes take a fifth of its time, which a container may hide. Only
     NVIDIA's GPUs are followed.
     """
-    job = Signs(facts)
+    job = JobMetrics(facts)
     if job.job.on_gpu is None:
         raise Skip("no NVIDIA GPU in the job's sight reports its load")
     if job.gpu_unused:
@@ -246,7 +246,7 @@ def gpu(facts: Facts) -> Iterator[Finding]:
             f"The GPU is starved: it was busy {job.usage.gpu_share or 0:.0%} of the time.",
             (
                 job.use,
-                *[f"The CPU's time goes mostly to one line{job.place()}."] * bool(job.place()),
+                *([f"The CPU's time goes mostly to one line{job.place()}."] if job.place() else []),
             ),
             Remedy(
                 "Give it more work a call: use larger batches, and take .item(), .cpu() and printing "
@@ -267,7 +267,7 @@ def gil(facts: Facts) -> Iterator[Finding]:
     PyTorch, TensorFlow and JAX pass work between their own threads in the same way, so with those
     loaded the stack samples must show Python threads at work.
     """
-    job = Signs(facts)
+    job = JobMetrics(facts)
     if not job.job.python:
         raise Skip("the job runs no Python")
     job.skip_if_explained()
@@ -281,8 +281,11 @@ def gil(facts: Facts) -> Iterator[Finding]:
             f"Python threads are taking turns for the GIL{job.place()}.",
             (
                 f"{job.use} Its busiest thread had only {job.shape.busiest_thread_cpus:.1f}.",
-                *[f"The threads were switched {switches or 0:,.0f} times a second."]
-                * bool(switches),
+                *(
+                    [f"The threads were switched {switches or 0:,.0f} times a second."]
+                    if switches
+                    else []
+                ),
             ),
             Remedy(
                 f"Use {job.cores} processes (ProcessPoolExecutor) in place of the threads, or move "
@@ -297,7 +300,7 @@ def one_thread(facts: Facts) -> Iterator[Finding]:
 
     A variable that holds a pool to one thread is blamed only if the time is spent in a library.
     """
-    job = Signs(facts)
+    job = JobMetrics(facts)
     job.skip_if_explained()
     job.skip_without_threads()
     if job.takes_turns:
@@ -339,7 +342,7 @@ def compute_bound(facts: Facts) -> Iterator[Finding]:
 
     Without stack samples, busy CPUs do not count while one thread reads all the time.
     """
-    job = Signs(facts)
+    job = JobMetrics(facts)
     if job.diagnosed:
         raise Skip("another finding names what limits the job")
     if job.computing:
@@ -361,7 +364,7 @@ def compute_bound(facts: Facts) -> Iterator[Finding]:
 @check("job.unexplained")
 def unexplained(facts: Facts) -> Iterator[Finding]:
     """A job whose limit mldoctor cannot name is told so. This is a note."""
-    job = Signs(facts)
+    job = JobMetrics(facts)
     if not (job.diagnosed or job.computing):
         asleep = f" It is mostly asleep{job.place()}, as on a timer, a lock or the network."
         reads = " One busy thread reads all the time, so the others may be waiting for input."

@@ -3,14 +3,14 @@
 from mldoctor import Finding, Remedy
 
 from .common import listed
-from .job_signs import INPUT, Signs
+from .job_metrics import INPUT, JobMetrics
 from .pools import sharing
 
 IMAGES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".gif", ".dcm"}
 MAX_WORKERS = 16
 
 
-def input_finding(job: Signs) -> Finding:
+def input_finding(job: JobMetrics) -> Finding:
     usage, kinds = job.usage, list(job.job.data_files)[:2]
     roles = ("main", "thread", "loader")
     reading, decoding = (sum(job.samples(role, doing) for role in roles) for doing in INPUT[1:3])
@@ -49,7 +49,7 @@ def input_finding(job: Signs) -> Finding:
     return Finding("warning", f"{summary}.", tuple(evidence), Remedy(_feed(job, slow_source)))
 
 
-def _feed(job: Signs, slow_source: bool) -> str:
+def _feed(job: JobMetrics, slow_source: bool) -> str:
     cpus = max(1, job.limits.usable_cpus // sharing(job.facts))
     workers = min(cpus - (cpus > 2), MAX_WORKERS)  # the main thread needs one, where there is room
     how = "in parallel (in MATLAB, parfor or a datastore with DispatchInBackground)"

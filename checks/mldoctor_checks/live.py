@@ -4,14 +4,18 @@ from collections.abc import Iterator
 
 from mldoctor import Facts, Finding, Remedy, Skip, check, known_or
 
-from .common import count
-from .pools import launch, sizings
-from .settings import table
+from .common import LIBRARIES, count
+from .pools import POOLED, launch, sizings
+from .settings import ROWS
 
 NOT_LIVE = "only mldoctor.diagnose() sees a running program"
 
 
-@check("live.threads", probes=["numpy", "torch", "opencv", "tensorflow"])
+@check(
+    "live.threads",
+    probes=[name for name in POOLED if LIBRARIES[name].file("live.py")],
+    scope="examination",
+)
 def threads(facts: Facts) -> Iterator[Finding]:
     """The running program has not resized a thread pool for the worse.
 
@@ -33,14 +37,14 @@ def threads(facts: Facts) -> Iterator[Finding]:
         yield Finding(
             "note" if launch(facts) or (cost or 2) < 1.15 else "warning",
             f"This program has set {sizing.probe.title} to {count(now, 'thread')}; a new one gets {usual}.",
-            (f"A matrix product takes {cost or 0:.1f}× as long that way.",) * bool(cost),
+            ((f"A matrix product takes {cost or 0:.1f}× as long that way.",) if cost else ()),
             Remedy(
                 "Look for set_num_threads or threadpool_limits, in your code and in what it imports."
             ),
         )
 
 
-@check("live.settings")
+@check("live.settings", scope="examination")
 def settings(facts: Facts) -> Iterator[Finding]:
     """The running program has not turned on a tracer or a debugging mode.
 
@@ -48,13 +52,13 @@ def settings(facts: Facts) -> Iterator[Finding]:
     """
     if facts.live is None:
         raise Skip(NOT_LIVE)
-    for row in table():
-        probe, _, key = row.state.partition(".")
-        from_the_start = probe in facts.probes and facts.probes[probe].values.get(key)
-        if (state := facts.live.states.get(row.state)) and not from_the_start:
+    for row in ROWS:
+        probe = facts.probes.get(row.library)
+        from_the_start = probe and probe.values.get(row.state)
+        if (state := facts.live.states.get(f"{row.library}.{row.state}")) and not from_the_start:
             yield Finding(
                 "warning" if row.established else "note",
                 f"{row.subject} is on in this program, and {row.says}.",
-                (f"It is {state}.",) * isinstance(state, str),
+                ((f"It is {state}.",) if isinstance(state, str) else ()),
                 Remedy("Turn it off before the work that you time."),
             )

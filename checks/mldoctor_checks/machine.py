@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from mldoctor import Facts, Finding, Remedy, Skip, check, known, known_or
 
-from .common import count
+from .common import OBSERVED, count
 
 EVERYTHING = ("",)
 COSTLY_QUOTA_CPUS = 0.8  # one thread then runs 1.25× slower
@@ -13,7 +13,7 @@ SMALL_SHM_BYTES = 512e6
 SELF_SCALING = ("intel_pstate", "amd-pstate-epp", "amd_pstate_epp")
 
 
-@check("machine.busy")
+@check("machine.busy", scope="examination")
 def busy(facts: Facts) -> Iterator[Finding]:
     """No other process is taking the CPUs.
 
@@ -23,7 +23,7 @@ def busy(facts: Facts) -> Iterator[Finding]:
     """
     load = known(facts.machine.load)
     if "processes" in load.spoilers:
-        names = ", ".join(f"{each.name} (pid {each.pid})" for each in load.processes[:3])
+        names = ", ".join(f"{process.name} (pid {process.pid})" for process in load.processes[:3])
         yield Finding(
             "warning",
             f"Another process is taking the CPU: {names or 'one that cannot be seen from here'}.",
@@ -35,7 +35,7 @@ def busy(facts: Facts) -> Iterator[Finding]:
         )
 
 
-@check("machine.steal", cpu_only=True)
+@check("machine.steal", slows="cpu")
 def steal(facts: Facts) -> Iterator[Finding]:
     """The hypervisor gives this virtual machine its CPU time.
 
@@ -53,7 +53,7 @@ def steal(facts: Facts) -> Iterator[Finding]:
         )
 
 
-@check("machine.memory-pressure")
+@check("machine.memory-pressure", scope="examination")
 def memory_pressure(facts: Facts) -> Iterator[Finding]:
     """The machine is not swapping, or stalling for memory.
 
@@ -98,7 +98,7 @@ def memory_limit(facts: Facts) -> Iterator[Finding]:
         )
 
 
-@check("machine.cpu-quota", cpu_only=True)
+@check("machine.cpu-quota", slows="threads", superseded_by=OBSERVED)
 def cpu_quota(facts: Facts) -> Iterator[Finding]:
     """No cgroup quota holds the CPUs back.
 
@@ -176,7 +176,7 @@ def shared_memory(facts: Facts) -> Iterator[Finding]:
         )
 
 
-@check("machine.power", cpu_only=True)
+@check("machine.power", slows="cpu")
 def power(facts: Facts) -> Iterator[Finding]:
     """No governor, cap or power plan holds the CPU's clock down.
 
@@ -202,7 +202,7 @@ def power(facts: Facts) -> Iterator[Finding]:
     battery = known_or(state.on_battery, False)
     for said, command in causes:
         remedy = Remedy(
-            "Choose a balanced or performance setting.", commands=(command,) * bool(command)
+            "Choose a balanced or performance setting.", commands=((command,) if command else ())
         )
         yield Finding(
             "warning", said, ("It is on battery.",) * battery, remedy, explains=EVERYTHING
@@ -214,7 +214,7 @@ def power(facts: Facts) -> Iterator[Finding]:
         known(state.saving_mode)
 
 
-@check("machine.thermal", cpu_only=True)
+@check("machine.thermal", slows="cpu")
 def thermal(facts: Facts) -> Iterator[Finding]:
     """Heat is not slowing the CPU.
 
@@ -230,7 +230,7 @@ def thermal(facts: Facts) -> Iterator[Finding]:
         )
 
 
-@check("machine.emulation", cpu_only=True)
+@check("machine.emulation", slows="cpu")
 def emulation(facts: Facts) -> Iterator[Finding]:
     """This Python runs on the CPU directly.
 

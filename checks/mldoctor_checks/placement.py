@@ -5,22 +5,36 @@ from collections.abc import Iterator
 
 from mldoctor import Experiment, Facts, Finding, Remedy, Skip, check, known, known_or
 
-from .common import cannot_pass_if, count, leading_integer, listed, neighbours, settings
+from .common import (
+    LIBRARIES,
+    OBSERVED,
+    cannot_pass_if,
+    count,
+    has_role,
+    leading_integer,
+    listed,
+    neighbours,
+    settings,
+)
 from .pools import (
     BINDERS,
     POOLED,
     PROCESS_COUNTS,
     benchmarks_of,
-    doing,
     fit,
     launch,
     pools,
     sharing,
     sizings,
     unread_pools,
+    with_verb,
 )
 
-HAS_NEW_THREADS = ("torch", "sklearn", "xgboost", "lightgbm", "numpy")
+# A core library comes last, since the others import it too.
+HAS_NEW_THREADS = sorted(
+    (name for name in POOLED if LIBRARIES[name].has_benchmark(f"{name}.new-threads")),
+    key=lambda name: (has_role(name, "core"), LIBRARIES[name].order),
+)
 # The variable that gives each MPI launcher's ranks on this machine, and how to stop its pinning.
 MPI_UNPINNING = {
     "OMPI_COMM_WORLD_LOCAL_SIZE": "Start the job with mpirun --bind-to none.",
@@ -34,7 +48,7 @@ OPENMP_FAMILIES = {
 }
 
 
-@check("threads.affinity", probes=POOLED, cpu_only=True)
+@check("threads.affinity", probes=POOLED, slows="threads", superseded_by=OBSERVED)
 def affinity(facts: Facts) -> Iterator[Finding]:
     """This process may run on all the CPUs that it has been given.
 
@@ -98,7 +112,7 @@ def _slurm_shortfall(
     return Finding("warning", summary, remedy=Remedy(MPI_UNPINNING[mpi]), explains=explains)
 
 
-@check("threads.binding", probes=["*"], cpu_only=True)
+@check("threads.binding", probes=["*"], slows="threads", superseded_by=OBSERVED)
 def binding(facts: Facts) -> Iterator[Finding]:
     """Importing a framework leaves the process on all its CPUs.
 
@@ -138,7 +152,7 @@ def binding(facts: Facts) -> Iterator[Finding]:
     )
 
 
-@check("threads.processes", probes=POOLED, cpu_only=True)
+@check("threads.processes", probes=POOLED, slows="threads", superseded_by=OBSERVED)
 @cannot_pass_if(unread_pools)
 def processes(facts: Facts) -> Iterator[Finding]:
     """A launcher's processes, each with its own pools, fit the CPUs together.
@@ -155,14 +169,14 @@ def processes(facts: Facts) -> Iterator[Finding]:
         most = max(sizing.threads for sizing in over)
         yield Finding(
             "warning" if copies * most >= 2 * limits.usable_cpus else "note",
-            f"{started.launcher} runs {copies} processes here, and {doing(over, 'start')} {most} threads "
+            f"{started.launcher} runs {copies} processes here, and {with_verb(over, 'start')} {most} threads "
             f"in each: {copies * most} threads on {count(limits.usable_cpus, 'CPU')}.",
             remedy=fit(over, share),
             experiment=Experiment(benchmarks_of(over)[::-1], copies=copies),
         )
 
 
-@check("threads.best-count", probes=POOLED, cpu_only=True)
+@check("threads.best-count", probes=POOLED, slows="threads", superseded_by=OBSERVED)
 def best_count(facts: Facts) -> Iterator[Finding]:
     """Fewer threads would not be faster.
 
@@ -208,31 +222,7 @@ def best_count(facts: Facts) -> Iterator[Finding]:
             )
 
 
-@check("threads.competing-pools", probes=["scipy"], cpu_only=True)
-def competing_pools(facts: Facts) -> Iterator[Finding]:
-    """NumPy's and SciPy's copies of OpenBLAS do not get in each other's way.
-
-    Two copies are normal for wheels from PyPI. They cost time only in code that alternates between
-    them in quick succession, where one's idle threads spin while the other's work, so it is a note.
-    It runs with --deep, or when --only names it.
-    """
-    if not facts.thorough:
-        raise Skip("two pools are normal; --deep measures how they compete")
-    copies = [p for p in facts.probe("scipy").pools if p.kind == "openblas" and p.threads > 1]
-    spinning = "OPENBLAS_THREAD_TIMEOUT" not in facts.variables
-    if len(copies) > 1 and spinning and sum(p.threads for p in copies) > facts.machine.limits.cpus:
-        yield Finding(
-            "note",
-            "NumPy and SciPy each have an OpenBLAS pool, which compete if code alternates between them.",
-            remedy=Remedy(
-                "In such code, OPENBLAS_THREAD_TIMEOUT=1 makes idle threads sleep.",
-                set={"OPENBLAS_THREAD_TIMEOUT": "1"},
-            ),
-            experiment=Experiment(("scipy.alternating",), "note"),
-        )
-
-
-@check("threads.openmp-runtimes", probes=["*"], cpu_only=True)
+@check("threads.openmp-runtimes", probes=["*"], slows="threads", superseded_by=OBSERVED)
 def openmp_runtimes(facts: Facts) -> Iterator[Finding]:
     """The frameworks use one maker's OpenMP runtime.
 

@@ -6,13 +6,19 @@ from typing import NamedTuple
 
 from mldoctor import Facts, ProbeResult, Remedy, Skip
 
-from .common import count, leading_integer, listed, working_blas
+from .common import LIBRARIES, WATCHED_PROGRAM, count, leading_integer, listed, working_blas
 
 MKL_DOMAINS = "MKL_DOMAIN_NUM_THREADS"
 
+# The libraries that have a pool, those with large work first and those with small work last.
+DECLARED = dict(
+    sorted(
+        ((name, library.pool) for name, library in LIBRARIES.items() if library.pool),
+        key=lambda pair: pair[1].rank,
+    )
+)
 # The variables that size each kind of pool, strongest first. From OpenBLAS's openblas_env.c,
-# Intel's oneMKL guide, BLIS's Multithreading.md, PyTorch's ParallelCommon.cpp, Numba's config.py,
-# OpenCV's parallel.cpp and TensorFlow's process_util.cc. _chain has the exceptions.
+# Intel's oneMKL guide and BLIS's Multithreading.md. _chain has the exceptions.
 VARIABLES = {
     "openblas": (
         "OPENBLAS_NUM_THREADS",
@@ -24,31 +30,15 @@ VARIABLES = {
     "blis": ("BLIS_NUM_THREADS", "BLIS_NT", "OMP_NUM_THREADS"),
     "accelerate": ("VECLIB_MAXIMUM_THREADS",),
     "openmp": ("OMP_NUM_THREADS",),
-    "torch": ("MKL_NUM_THREADS", "OMP_NUM_THREADS"),
-    "numba": ("NUMBA_NUM_THREADS",),
-    "opencv": ("OPENCV_FOR_THREADS_NUM",),
-    "tensorflow": ("TF_NUM_INTRAOP_THREADS",),
+    **{name: pool.variables for name, pool in DECLARED.items() if pool.variables},
 }
-# The benchmarks that show what a framework's pool is worth: large work first, small work last.
-BENCHMARKS: dict[str, tuple[str, ...]] = {
-    "numpy": ("numpy.matmul-float32",),
-    "scipy": ("scipy.matmul",),
-    "onnxruntime": ("onnxruntime.matmul",),
-    "opencv": ("opencv.blur",),
-    "numba": ("numba.parallel-loop",),
-    "tensorflow": ("tensorflow.matmul", "tensorflow.conv"),
-    "torch": ("torch.matmul", "torch.conv", "torch.softmax"),
-    "xgboost": ("xgboost.boosting",),
-    "lightgbm": ("lightgbm.boosting",),
-    "sklearn": ("sklearn.boosting",),
-    "job": (),  # the libraries of a watched program that is not in Python
-}
+BENCHMARKS = {**{name: pool.benchmarks for name, pool in DECLARED.items()}, WATCHED_PROGRAM: ()}
 # MKL's order when MKL_DOMAIN_NUM_THREADS has only MKL_DOMAIN_ALL, as seen in MKL 2020 and later.
 MKL_GENERAL = ("MKL_NUM_THREADS", MKL_DOMAINS, "OMP_NUM_THREADS")
 OPENMP_LAYERS = ("openmp", "omp", "intel", "gnu")
 THREADLESS_BLAS = ("none", "reference")
-OPENMP_USERS = ("sklearn", "xgboost", "lightgbm")
-POOLED = tuple(name for name, benchmarks in BENCHMARKS.items() if benchmarks)
+OPENMP_USERS = tuple(name for name, pool in DECLARED.items() if pool.openmp)
+POOLED = tuple(DECLARED)
 BINDERS = ("KMP_AFFINITY", "OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_HW_SUBSET")
 # Each gives the number of processes on this machine. The innermost launcher comes first.
 PROCESS_COUNTS = {
@@ -79,6 +69,11 @@ class Sizing(NamedTuple):
     @property
     def benchmarks(self) -> tuple[str, ...]:
         return BENCHMARKS[self.probe.name]
+
+    @property
+    def fits_quota(self) -> bool:
+        """Whether the library keeps to a CPU quota itself, whatever size its pool reports."""
+        return self.probe.name in DECLARED and DECLARED[self.probe.name].fits_quota
 
     @property
     def winner(self) -> str | None:
@@ -122,7 +117,7 @@ def unread_pools(facts: Facts) -> str | None:
 def _hides_its_pool(probe: ProbeResult) -> bool:
     if probe.pool:
         return False
-    if probe.name in OPENMP_USERS:
+    if probe.name in OPENMP_USERS and probe.blas is None:
         return any(pool.kind == "openmp" for pool in probe.pools)
     blas = working_blas(probe)
     return probe.blas is not None and (blas is None or blas.vendor not in THREADLESS_BLAS)
@@ -163,7 +158,7 @@ def _caps(
     caps = {}
     if pool.kind == "mkl" and variables.get("MKL_THREADING_LAYER", "").upper() == "SEQUENTIAL":
         caps["MKL_THREADING_LAYER"] = 1
-    if pool.kind in ("openmp", "torch") or pool.layer in OPENMP_LAYERS:
+    if pool.kind in ("openmp", *OPENMP_USERS) or pool.layer in OPENMP_LAYERS:
         for name in ("OMP_THREAD_LIMIT", "KMP_ALL_THREADS", "KMP_DEVICE_THREAD_LIMIT"):
             read = name.startswith("OMP") or any(map(re.compile("libi?omp").match, probe.libraries))
             if read and (cap := _count(facts.variables.get(name))) and cap <= pool.threads:
@@ -260,7 +255,7 @@ def titles(group: Iterable[Sizing]) -> str:
     return listed(sizing.probe.title for sizing in group)
 
 
-def doing(group: list[Sizing], verb: str) -> str:
+def with_verb(group: list[Sizing], verb: str) -> str:
     return f"{titles(group)} {verb}{'' if group[1:] else 's'}"
 
 

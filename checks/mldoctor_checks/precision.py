@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 from mldoctor import Facts, Finding, Skip, check
 
+from .common import LIBRARIES
+
 WORTH_IT = 1.3
 HOW = {
     "bfloat16": "torch.autocast",
@@ -20,7 +22,11 @@ def _time(seconds: float) -> str:
     return f"{seconds * 1e3:.3g} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.3g} µs"
 
 
-@check("precision.advice", probes=["numpy", "torch"])
+WITH_PRECISION = [name for name, library in LIBRARIES.items() if library.file("precision.py")]
+WITH_TRAPS = [name for name, library in LIBRARIES.items() if library.traps]
+
+
+@check("precision.advice", probes=WITH_PRECISION, study="precision")
 def advice(facts: Facts) -> Iterator[Finding]:
     """Which number format to use here.
 
@@ -53,7 +59,7 @@ def advice(facts: Facts) -> Iterator[Finding]:
     yield Finding("note", f"In {last.framework} on the {last.device}, {'; '.join([said, *slow])}.")
 
 
-@check("timing.traps", probes=["numpy", "torch"])
+@check("timing.traps", probes=WITH_TRAPS, study="timing")
 def traps(facts: Facts) -> Iterator[Finding]:
     """How timing something once misleads, with this machine's figures.
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from mldoctor import Facts, Finding, Remedy, Skip, Unknown, check, known
 
-from .common import listed
+from .common import BOUND_BY_PYTHON, listed
 
 # From devguide.python.org/versions. Later releases get five years, to the end of an October.
 END_OF_LIFE = {
@@ -15,7 +15,7 @@ END_OF_LIFE = {
 }
 
 
-@check("python.mismatch")
+@check("python.mismatch", scope="shell")
 def mismatch(facts: Facts) -> Iterator[Finding]:
     """`python`, `pip` and the active environment are the Python examined.
 
@@ -30,7 +30,7 @@ def mismatch(facts: Facts) -> Iterator[Finding]:
             if isinstance(command.is_target, Unknown):
                 raise Skip(f"{command.name}: {command.is_target.reason}")
         return
-    active = next((each for each in others if each.name.isupper()), None)
+    active = next((other for other in others if other.name.isupper()), None)
     names = listed("the active environment" if c is active else f"`{c.name}`" for c in others)
     if python.named or [command.name for command in others] == ["pip"]:
         remedy = Remedy(f"Install packages with `{facts.pip()}`, so that they reach this Python.")
@@ -46,7 +46,7 @@ def mismatch(facts: Facts) -> Iterator[Finding]:
     )
 
 
-@check("python.end-of-life")
+@check("python.end-of-life", scope="interpreter")
 def end_of_life(facts: Facts) -> Iterator[Finding]:
     """This Python is still supported.
 
@@ -63,7 +63,7 @@ def end_of_life(facts: Facts) -> Iterator[Finding]:
         )
 
 
-@check("python.debug-build", cpu_only=True)
+@check("python.debug-build", slows="cpu", scope="interpreter")
 def debug_build(facts: Facts) -> Iterator[Finding]:
     """This Python is not a debug build.
 
@@ -76,11 +76,11 @@ def debug_build(facts: Facts) -> Iterator[Finding]:
             "This is a debug build of Python, which runs Python code at half the speed or less.",
             ("sys.gettotalrefcount exists, as it does only in builds made --with-pydebug.",),
             Remedy("Make the environment again from an ordinary build of Python."),
-            explains=("python.", "torch.small-ops"),
+            explains=("python.", *BOUND_BY_PYTHON),
         )
 
 
-@check("python.unoptimised")
+@check("python.unoptimised", scope="interpreter")
 def unoptimised(facts: Facts) -> Iterator[Finding]:
     """This Python was built with profile-guided optimisation.
 

@@ -1,46 +1,42 @@
-"""Settings that were left on. The knowledge is in settings.toml."""
+"""Settings that were left on. The rows are in each library's folder, and in settings.toml."""
 
-import functools
 import re
 from collections.abc import Iterator
 from typing import Literal
 
 import msgspec
 
-from mldoctor import Experiment, Facts, Finding, Remedy, Skip, check, known_or
+from mldoctor import Experiment, Facts, Finding, Remedy, Setting, Skip, check, known_or
 
-from .common import GPU_FRAMEWORKS, gpu_users, listed, read_table
-from .effects import EFFECTS
+from .common import (
+    BOUND_BY_PYTHON,
+    GPU_FRAMEWORKS,
+    LIBRARIES,
+    ask_library,
+    gpu_users,
+    has_role,
+    listed,
+    read_table,
+)
 
 # How Python's int() reads a whole variable, as Numba and NumPy do.
 PARSERS = {"zero": r"\s*[+-]?0+\s*", "nonzero": r"\s*[+-]?0*[1-9][0-9]*\s*"}
+ROWS = [
+    *(row for library in LIBRARIES.values() for row in library.settings),
+    *msgspec.convert(read_table("settings.toml")["setting"], list[Setting]),
+]
 
 
-class Setting(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    check: str
-    says: str
-    source: str
-    variables: tuple[str, ...] = ()
-    on: str = ".+"  # a pattern for the values that the variable's owner takes to mean this
-    separator: str = ""  # for a list of flags, of which only those that match are at fault
-    state: str = ""  # probe.key: the running library's own word, which then decides
-    effect: str = ""  # one of EFFECTS: whether the library obeyed the variable
-    subject: str = ""  # what to call the state when no variable caused it
-    benchmarks: tuple[str, ...] = ()
-    probe: str = ""  # whose setting it is, where it has no benchmark
-    gpus: int = 0  # how many a framework must see for it to matter
-    cpu_has: str = ""
-    system: str = ""
-    established: bool = False  # costs 1.2× or more wherever it applies
+def _readers(row: Setting) -> set[str]:
+    return {row.library, *(benchmark.partition(".")[0] for benchmark in row.benchmarks)} - {""}
 
 
-@functools.cache
-def table() -> list[Setting]:
-    return msgspec.convert(read_table("settings.toml")["setting"], list[Setting])
+def probes_for(subject: str) -> list[str]:
+    return sorted({name for row in ROWS if row.check == subject for name in _readers(row)})
 
 
 def left_on(facts: Facts, subject: str) -> Iterator[Finding]:
-    rows = [row for row in table() if row.check == subject and _is_read(row, facts)]
+    rows = [row for row in ROWS if row.check == subject and _is_read(row, facts)]
     if not rows:
         raise Skip("nothing that reads these settings was examined")
     blamed: set[tuple[str, str]] = set()
@@ -55,10 +51,9 @@ def left_on(facts: Facts, subject: str) -> Iterator[Finding]:
 
 def _is_read(row: Setting, facts: Facts) -> bool:
     if row.gpus:
-        users = (p for p in gpu_users(facts, "cuda", "rocm") if row.probe in ("", p.name))
+        users = (p for p in gpu_users(facts, "cuda", "rocm") if row.library in ("", p.name))
         return any(probe.gpu and known_or(probe.gpu.visible, 1) >= row.gpus for probe in users)
-    readers = {row.probe, *(benchmark.partition(".")[0] for benchmark in row.benchmarks)}
-    return bool(readers & set(facts.probes)) and row.system in ("", facts.machine.system.name)
+    return bool(_readers(row) & set(facts.probes)) and row.system in ("", facts.machine.system.name)
 
 
 def _matching(row: Setting, facts: Facts) -> dict[str, tuple[list[str], list[str]]]:
@@ -76,11 +71,10 @@ def _finding(row: Setting, facts: Facts) -> Finding | None:
     if row.cpu_has and row.cpu_has not in known_or(facts.machine.cpu.instructions, ()):
         return None
     matching = _matching(row, facts)
-    probe, _, key = row.state.partition(".")
-    state = facts.probes[probe].values.get(key) if row.state else bool(matching)
+    state = facts.probes[row.library].values.get(row.state) if row.state else bool(matching)
     if not state:
         return None
-    obeyed = EFFECTS[row.effect](facts) if row.effect else True
+    obeyed = ask_library(row.library, row.effect, facts) if row.effect else True
     if obeyed is False:
         return None
     severity: Literal["warning", "note"] = "warning" if row.established and obeyed else "note"
@@ -117,12 +111,13 @@ def _also_slow(row: Setting) -> tuple[str, ...]:
     """What one benchmark shows slows its framework's other work too, but never NumPy's BLAS."""
     if row.gpus:
         return ()
-    frameworks = {row.probe, *(benchmark.partition(".")[0] for benchmark in row.benchmarks)}
-    prefixes = [f"{name}." for name in sorted(frameworks - {"", "numpy"})]
-    return (*row.benchmarks, *prefixes, *(["torch.small-ops"] if "python" in frameworks else []))
+    readers = sorted(_readers(row))
+    prefixes = [f"{name}." for name in readers if not has_role(name, "blas")]
+    slows_python = any(has_role(name, "interpreter") for name in readers)
+    return (*row.benchmarks, *prefixes, *(BOUND_BY_PYTHON if slows_python else ()))
 
 
-@check("settings.instructions", probes=["*"], cpu_only=True)
+@check("settings.instructions", probes=["*"], slows="cpu")
 def instructions(facts: Facts) -> Iterator[Finding]:
     """No setting keeps a framework from the CPU's vector instructions.
 
@@ -134,7 +129,7 @@ def instructions(facts: Facts) -> Iterator[Finding]:
     return left_on(facts, "instructions")
 
 
-@check("settings.jit", probes=["jax", "numba", "tensorflow", "torch"])
+@check("settings.jit", probes=probes_for("jit"))
 def jit(facts: Facts) -> Iterator[Finding]:
     """Just-in-time compilers are on.
 
@@ -144,7 +139,7 @@ def jit(facts: Facts) -> Iterator[Finding]:
     return left_on(facts, "jit")
 
 
-@check("settings.allocator", probes=["numpy"], cpu_only=True)
+@check("settings.allocator", probes=probes_for("allocator"), slows="cpu")
 def allocator(facts: Facts) -> Iterator[Finding]:
     """The memory allocators are not tuned or checked in a way that costs time.
 
@@ -154,7 +149,7 @@ def allocator(facts: Facts) -> Iterator[Finding]:
     return left_on(facts, "allocator")
 
 
-@check("settings.debugging", probes=["jax", "numba", "torch"])
+@check("settings.debugging", probes=probes_for("debugging"))
 def debugging(facts: Facts) -> Iterator[Finding]:
     """No tracer, profiler or debugging mode is left on.
 
@@ -164,7 +159,7 @@ def debugging(facts: Facts) -> Iterator[Finding]:
     return left_on(facts, "debugging")
 
 
-@check("settings.protobuf", probes=["protobuf"], cpu_only=True)
+@check("settings.protobuf", probes=["protobuf"], slows="cpu")
 def protobuf(facts: Facts) -> Iterator[Finding]:
     """protobuf uses its compiled parser.
 

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 from mldoctor import Experiment, Facts, Finding, Skip, check, known_or
 
-from .common import neighbours
+from .common import has_role, neighbours
 
 # Shares of what is expected. Healthy machines of many kinds stay well above them.
 SUSPECT_PRODUCT = 0.4
 FAR_BELOW = 0.1
-OWN_KERNELS = ("tensorflow.", "jax.", "onnxruntime.")  # their builds often stop at AVX2
+# Times slower than its yardstick. Builds that bring their own kernels often stop at AVX2.
+MARGIN, OWN_KERNELS_MARGIN = 2.5, 4
 
 
 @check("speed.unknown-variable", probes=["*"])
@@ -36,7 +37,7 @@ def unexplained(facts: Facts) -> Iterator[Finding]:
     other benchmark at under a tenth of its rough expectation. It is left out when another warning accounts
     for it. Where the cause may be a variable or a check that you set aside, it is a note.
     """
-    judged = [each for each in facts.benchmarks if each.expected]
+    judged = [measurement for measurement in facts.benchmarks if measurement.expected]
     if facts.untimed or not judged:
         raise Skip(facts.untimed or "nothing was measured")
     peak = known_or(facts.measurement("cpu.peak"), None)
@@ -44,31 +45,32 @@ def unexplained(facts: Facts) -> Iterator[Finding]:
         max(peak.scaling.values()) / peak.scaling[1] if peak else facts.machine.limits.usable_cores
     )
     others = neighbours(facts)
-    for each in judged:
-        expected = each.expected or 0
-        share = each.high / expected
-        if 1 in each.scaling:  # few libraries scale to every core of a large machine
-            share = max(share, each.scaling[1] / expected * cores)
-        elif each.threads or each.unit == "GFLOP/s":
+    for measurement in judged:
+        expected = measurement.expected or 0
+        share = measurement.high / expected
+        if 1 in measurement.scaling:  # few libraries scale to every core of a large machine
+            share = max(share, measurement.scaling[1] / expected * cores)
+        elif measurement.threads or measurement.unit == "GFLOP/s":
             share *= max(1, cores / 4)
-        remeasure = each.basis == "measured peak" and ".matmul" in each.id
-        margin = 4 if each.id.startswith(OWN_KERNELS) else 2.5
+        remeasure = measurement.basis == "measured peak" and ".matmul" in measurement.id
+        has_own_kernels = has_role(measurement.id.partition(".")[0], "own-kernels")
+        margin = OWN_KERNELS_MARGIN if has_own_kernels else MARGIN
         if share < (SUSPECT_PRODUCT if remeasure else FAR_BELOW):
             yield Finding(
                 "note" if remeasure else "warning",
-                f"{each.title[0].upper()}{each.title[1:]} is far slower than this CPU should manage, "
-                "and mldoctor could not confirm why.",
+                f"{measurement.title[0].upper()}{measurement.title[1:]} is far slower "
+                "than this CPU should manage, and mldoctor could not confirm why.",
                 (
-                    f"It ran at {each.rate:.3g} {each.unit}, and about {expected:.3g} was expected.",
+                    f"It ran at {measurement.rate:.3g} {measurement.unit}, and about {expected:.3g} was expected.",
                     *(
                         [f"It may have waited for a CPU that is busy with {others}."]
                         if others
                         else []
                     ),
                 ),
-                experiment=Experiment((each.id,), method="yardstick", at_least=margin)
+                experiment=Experiment((measurement.id,), method="yardstick", at_least=margin)
                 if remeasure
                 else None,
-                explains=(f"{each.id.partition('.')[0]}.",),
-                symptom_of=each.id,
+                explains=(f"{measurement.id.partition('.')[0]}.",),
+                symptom_of=measurement.id,
             )

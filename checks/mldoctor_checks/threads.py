@@ -4,14 +4,13 @@ from collections.abc import Iterable, Iterator
 
 from mldoctor import Experiment, Facts, Finding, Remedy, Skip, check, known_or
 
-from .common import cannot_pass_if, count, settings
+from .common import OBSERVED, cannot_pass_if, count, settings
 from .pools import (
     POOLED,
     VARIABLES,
     Sizing,
     assignments,
     benchmarks_of,
-    doing,
     fit,
     launch,
     pools,
@@ -20,6 +19,7 @@ from .pools import (
     sizings,
     titles,
     unread_pools,
+    with_verb,
 )
 
 
@@ -37,7 +37,7 @@ def _precedence(facts: Facts, group: Iterable[Sizing]) -> Iterator[str]:
             )
 
 
-@check("threads.too-few", probes=POOLED, cpu_only=True)
+@check("threads.too-few", probes=POOLED, slows="threads", superseded_by=OBSERVED)
 @cannot_pass_if(unread_pools)
 def too_few(facts: Facts) -> Iterator[Finding]:
     """Thread pools use the cores that they may.
@@ -101,7 +101,7 @@ def _more_threads(facts: Facts, held: list[Sizing], names: tuple[str, ...], want
 def _single_threaded(facts: Facts, alone: list[Sizing], wanted: int) -> Finding:
     """A pool of one that no variable asked for."""
     first = alone[0]
-    summary = f"{doing(alone, 'run')} on 1 thread, and {wanted} cores are usable."
+    summary = f"{with_verb(alone, 'run')} on 1 thread, and {wanted} cores are usable."
     kind = first.probe.pool.kind if first.probe.pool else ""
     if not first.chain:
         remedy = Remedy("Install a build of its BLAS that has threads.")
@@ -117,7 +117,7 @@ def _single_threaded(facts: Facts, alone: list[Sizing], wanted: int) -> Finding:
     return Finding("warning", summary, (why,), remedy, Experiment(benchmarks_of(alone)))
 
 
-@check("threads.too-many", probes=POOLED, cpu_only=True)
+@check("threads.too-many", probes=POOLED, slows="threads", superseded_by=OBSERVED)
 @cannot_pass_if(unread_pools)
 def too_many(facts: Facts) -> Iterator[Finding]:
     """No variable asks for more threads than there are usable CPUs.
@@ -141,14 +141,14 @@ def too_many(facts: Facts) -> Iterator[Finding]:
         "warning" if most >= 2 * cpus else "note",
         f"{cause} gives {titles(over)} {most} threads on {count(cpus, 'CPU')}."
         if over
-        else f"{cause} is more than the {count(cpus, 'CPU')}; {doing(asked, 'stop')} at {most}.",
+        else f"{cause} is more than the {count(cpus, 'CPU')}; {with_verb(asked, 'stop')} at {most}.",
         tuple(_precedence(facts, group)),
         remedy,
         Experiment(_small_first(group)),
     )
 
 
-@check("threads.over-quota", probes=POOLED, cpu_only=True)
+@check("threads.over-quota", probes=POOLED, slows="threads", superseded_by=OBSERVED)
 def over_quota(facts: Facts) -> Iterator[Finding]:
     """Thread pools fit the container's CPU quota.
 
@@ -163,15 +163,14 @@ def over_quota(facts: Facts) -> Iterator[Finding]:
             raise Skip(limits.quota_cpus.reason)
         return
     over = [s for s in sized if limits.usable_cpus < s.threads <= limits.cpus and s.chain]
-    # XGBoost fits itself to the quota, whatever its runtime offers. versions.toml has the exception.
-    over = [sizing for sizing in over if sizing.probe.name != "xgboost"]
+    over = [sizing for sizing in over if not sizing.fits_quota]
     if over:
         most = max(sizing.threads for sizing in over)
         measured = (known_or(facts.measurement(each), None) for each in benchmarks_of(over))
         throttled = [(m.throttled_share, m.title) for m in measured if m and m.throttled_share]
         yield Finding(
             "warning" if most >= 3 * known_quota else "note",
-            f"{doing(over, 'run')} {most} threads under a CPU quota of {count(known_quota, 'CPU')}.",
+            f"{with_verb(over, 'run')} {most} threads under a CPU quota of {count(known_quota, 'CPU')}.",
             tuple(
                 f"The kernel throttled {share:.0%} of scheduler periods during the {title}."
                 for share, title in sorted(throttled)[-1:]
@@ -185,27 +184,3 @@ def over_quota(facts: Facts) -> Iterator[Finding]:
         )
     elif reason := unread_pools(facts):
         raise Skip(reason)
-
-
-@check("threads.onnxruntime", probes=["onnxruntime"], cpu_only=True)
-def onnxruntime(facts: Facts) -> Iterator[Finding]:
-    """ONNX Runtime's pool fits the usable CPUs.
-
-    It starts a thread for each core of the host, whatever the quota, the affinity or OMP_NUM_THREADS
-    say. Only a session option changes that, so the trial compares two ways to open a session.
-    """
-    pool, limits = facts.probe("onnxruntime").pool, facts.machine.limits
-    if pool is None:
-        raise Skip("its threads can be counted only on Linux")
-    if pool.threads > limits.usable_cpus:
-        yield Finding(
-            "warning" if pool.threads >= 3 * limits.usable_cpus else "note",
-            f"ONNX Runtime starts {pool.threads} threads where "
-            f"{'a CPU quota' if limits.throttling_quota else 'the affinity'} allows {limits.usable_cpus}.",
-            remedy=Remedy(
-                f"Set intra_op_num_threads = {limits.usable_cores} in its SessionOptions."
-            ),
-            experiment=Experiment(
-                ("onnxruntime.matmul", "onnxruntime.matmul-fitted"), method="rewrite"
-            ),
-        )

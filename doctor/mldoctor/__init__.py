@@ -10,8 +10,10 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .api import diagnose, preflight
     from .errors import PreflightError
+    from .libraries.installed import installed_libraries
     from .model.facts import Facts
     from .model.findings import Experiment, Finding, Remedy
+    from .model.library import Setting
     from .model.plugin import Benchmark, Probe, check
     from .model.record import Skip, Unknown, known, known_or
     from .model.report import Report
@@ -31,6 +33,8 @@ _HOMES = {
     "Probe": "model.plugin",
     "ProbeResult": "model.target",
     "Remedy": "model.findings",
+    "Setting": "model.library",
+    "installed_libraries": "libraries.installed",
     "Skip": "model.record",
     "Unknown": "model.record",
     "check": "model.plugin",
@@ -48,10 +52,12 @@ __all__ = [
     "ProbeResult",
     "Remedy",
     "Report",
+    "Setting",
     "Skip",
     "Unknown",
     "check",
     "diagnose",
+    "installed_libraries",
     "known",
     "known_or",
     "load",

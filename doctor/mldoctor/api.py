@@ -4,8 +4,8 @@ import os
 import sys
 from collections.abc import Iterable
 
-from .engine.options import Options
 from .errors import PreflightError, UsageError
+from .model.options import Options
 from .model.report import Report
 from .report.redact import redacted
 
@@ -29,8 +29,8 @@ def diagnose(
     Without `python` it examines this one, and also sees the calling program's live state.
     Raises ValueError for a bad argument, and RuntimeError if the Python cannot be examined.
     """
-    from .engine.examine import examine
-    from .engine.live import observe
+    from .commands.diagnose import examine
+    from .gather.live import observe
     from .registry import Registry
 
     if quick and deep:
@@ -61,15 +61,17 @@ def preflight(
 
     Raises PreflightError if the machine is not fit, and ValueError for a malformed requirement.
     """
-    from .gate.run import run_gate
-    from .gate.specs import parse_all
+    from .commands import preflight as command
     from .report import render
+    from .requirements.specs import parse_all
 
     if fail_on not in ("error", "warning", "never"):
         raise UsageError(f"fail_on is error, warning or never, not {fail_on!r}")
     needs = parse_all([spec for each in require for spec in _several(each)], _several(files))
     target = sys.executable if python is None else os.fspath(python)
-    report = redacted(run_gate(needs, Options(target, "quick", skip=_several(skip))))
+    report = redacted(
+        command.preflight(needs, Options(python=target, mode="quick", skip=_several(skip)))
+    )
     if report.gating(fail_on) or any(check.status == "failed" for check in report.checks):
         raise PreflightError(render(report, "text", fail_on=fail_on).rstrip(), report)
     return report

@@ -8,9 +8,9 @@ from typing import Any, Literal
 
 import msgspec
 
-from . import catalog
 from .decoding import parse_toml, read_text
 from .errors import UsageError
+from .libraries.installed import installed_libraries
 from .model.foreign import foreign
 
 MAX_BYTES = 1 << 20
@@ -97,7 +97,7 @@ def _validated(table: Any) -> Config:
     if silent := [name for name, reason in config.ignore.items() if not reason.strip()]:
         raise UsageError(f"ignore: {silent[0]} needs a reason")
     # Importing a module runs it, so a file may name only the frameworks that mldoctor imports anyway.
-    frameworks = {probe.module for probe in catalog.PROBES}
+    frameworks = {library.probe.module for library in installed_libraries().values()}
     for spec in config.require:
         module = re.match(r"(?is)import\s*=+(.*)", spec.strip())
         if module and module[1].strip() not in frameworks:

@@ -1,6 +1,14 @@
-"""The failures that end a command, or a call."""
+"""The failures that end a command, a call or a run."""
 
+import contextlib
+import logging
+import sys
+from collections.abc import Iterator
 from typing import Any
+
+from .model.foreign import foreign_error
+
+log = logging.getLogger(__name__)
 
 
 class UsageError(ValueError):
@@ -25,3 +33,39 @@ class CannotRun(RuntimeError):
     def __init__(self, message: str, status: int) -> None:
         super().__init__(message)
         self.status = status
+
+
+class RunFailed(Exception):
+    """A workload or a request failed. The message says how."""
+
+    blameless = False  # True if the environment that it ran in is not the cause
+
+
+class WorkerError(RunFailed):
+    """A request to a worker failed."""
+
+
+class WorkerDied(WorkerError):
+    pass
+
+
+class WorkerTimeout(WorkerError):
+    pass
+
+
+class OutOfTime(WorkerError):
+    blameless = True
+
+    def __init__(self) -> None:
+        super().__init__("no time was left in the budget")
+
+
+@contextlib.contextmanager
+def ignoring(*kinds: type[BaseException]) -> Iterator[None]:
+    """Like contextlib.suppress, but the error goes to the debug log."""
+    try:
+        yield
+    except kinds as error:
+        caller = sys._getframe(2)
+        place = f"{caller.f_globals['__name__']}.{caller.f_code.co_name}"
+        log.debug("%s ignored %s", place, foreign_error(error))

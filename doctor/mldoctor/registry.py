@@ -1,44 +1,65 @@
-"""Loads checks and probes from the entry-point group, built-in ones and plugins alike."""
+"""Loads checks, probes and libraries, built-in ones and plugins alike, and validates them."""
 
 import contextlib
 import difflib
+import functools
+import logging
 import sys
-from collections.abc import Iterable, Sequence
-from importlib.metadata import EntryPoint, entry_points
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from importlib.metadata import EntryPoint
 from types import ModuleType
 
-from . import catalog
 from .errors import CannotExamine, UsageError
+from .libraries.installed import (
+    entries_of,
+    installed_libraries,
+    library_with,
+    unread_libraries,
+)
+from .libraries.read import BUILT_IN
 from .model.foreign import foreign_error
-from .model.plugin import ANY_PROBE, Benchmark, Check, Probe, matches, validated
+from .model.library import Library
+from .model.options import Options
+from .model.plugin import ANY_PROBE, Benchmark, Check, Probe, Scope, matches, validated
+from .model.record import Record
 from .model.report import CheckResult
 
+log = logging.getLogger(__name__)
+
 GROUP = "mldoctor.checks"
-BUILT_IN = "mldoctor_checks."
+
+
+class Selection(Record, frozen=True, kw_only=True):
+    """Which checks the user wants."""
+
+    chosen: dict[str, Check]
+    ignored: dict[str, str]  # the user's reason, by check
+    unloaded: tuple[CheckResult, ...]  # the plugins among them that did not load
 
 
 class Registry:
     def __init__(self, entries: Iterable[EntryPoint] = ()) -> None:
+        """It has the probe of every installed library, and the checks of these entries."""
         self.checks: dict[str, Check] = {}
-        self.probes: dict[str, Probe] = {probe.name: probe for probe in catalog.PROBES}
+        self.probes = {name: library.probe for name, library in installed_libraries().items()}
         self.failures: list[CheckResult] = []
         for entry in entries:
-            try:
-                with contextlib.redirect_stdout(sys.stderr):
-                    self.add(entry.load())
-            except (Exception, SystemExit) as error:
-                reason = f"{entry.value} did not load: {foreign_error(error)}"
-                self.failures.append(CheckResult(f"plugin.{entry.name}", "failed", reason))
+            self._load(entry.name, entry.value, functools.partial(self._add_entry, entry))
 
     @classmethod
     def installed(cls) -> "Registry":
-        # Built-in checks load first, so that a plugin cannot take one's id.
-        entries = sorted(
-            entry_points(group=GROUP),
-            key=lambda entry: (not entry.value.startswith(BUILT_IN), entry.name),
-        )
-        registry = cls(entries)
-        if not registry.checks:
+        entries = entries_of(GROUP)
+        registry = cls(entry for entry in entries if entry.value.startswith(BUILT_IN))
+        for name, library in installed_libraries().items():
+            registry._load(name, library.package, functools.partial(registry._add_library, library))
+        for entry in entries:
+            if not entry.value.startswith(BUILT_IN):
+                registry._load(
+                    entry.name, entry.value, functools.partial(registry._add_entry, entry)
+                )
+        for name, reason in unread_libraries().items():
+            registry.failures.append(CheckResult(f"plugin.{name}", "failed", reason))
+        if not registry.checks or not registry.probes:
             why = registry.failures[0].reason if registry.failures else "reinstall mldoctor"
             raise CannotExamine(f"no check loaded: {why}")
         return registry
@@ -58,32 +79,87 @@ class Registry:
             raise ValueError("it holds no check")
         self.checks, self.probes = checks, probes
 
+    def _load(self, name: str, source: str, add: Callable[[], None]) -> None:
+        try:
+            with contextlib.redirect_stdout(sys.stderr):
+                add()
+        except (Exception, SystemExit) as error:
+            reason = f"{source} did not load: {foreign_error(error)}"
+            log.info("%s", reason, exc_info=True)
+            self.failures.append(CheckResult(f"plugin.{name}", "failed", reason))
+
+    def _add_entry(self, entry: EntryPoint) -> None:
+        self.add(entry.load())
+
+    def _add_library(self, library: Library) -> None:
+        named = [row.effect for row in library.settings] + [
+            row.applies for row in library.regressions
+        ]
+        for function in filter(None, named):
+            if library.function(function) is None:
+                raise LookupError(f"its checks.py has no function {function}")
+        module = library.imported("checks")
+        if module and any(isinstance(item, Check) for item in vars(module).values()):
+            self.add(module)
+
+    def problem_with(self, check: Check) -> str | None:
+        """A probe or a check that it names, and that did not load."""
+        if missing := set(check.probes) - {ANY_PROBE, *self.probes}:
+            return f"there is no probe {min(missing)!r}"
+        if missing := set(check.superseded_by) - set(self.checks):
+            return f"there is no check {min(missing)!r}"
+        return None
+
     @property
     def plugins(self) -> tuple[str, ...]:
         """The ids of the checks that are not built in."""
-        modules = {id: getattr(each.judge, "__module__", None) for id, each in self.checks.items()}
+        modules = {
+            id: getattr(check.judge, "__module__", None) for id, check in self.checks.items()
+        }
         return tuple(
             id for id, module in modules.items() if not (module or "").startswith(BUILT_IN)
+        )
+
+    def selection(self, options: Options) -> Selection:
+        """Raises UsageError if a prefix names no check."""
+        only, skip = options.only, options.skip
+        self.select(skip=tuple(options.ignore))
+        return Selection(
+            chosen={check.id: check for check in self.select(only, skip)},
+            ignored={
+                id: why for id in self.checks if (why := _reason_to_ignore(id, options.ignore))
+            },
+            unloaded=tuple(
+                failure for failure in self.failures if _is_chosen(failure.id, only, skip)
+            ),
         )
 
     def select(self, only: Sequence[str] = (), skip: Sequence[str] = ()) -> list[Check]:
         ids = [*self.checks, *(failure.id for failure in self.failures)]
         for prefix in (*only, *skip):
-            if not prefix or not any(each.startswith(prefix) for each in ids):
+            if not prefix or not any(id.startswith(prefix) for id in ids):
                 raise UsageError(f"no check's id starts with {prefix!r}; {self._hint(prefix, ids)}")
-        return [check for check in self.checks.values() if chosen(check.id, only, skip)]
+        return [check for check in self.checks.values() if _is_chosen(check.id, only, skip)]
 
     def _hint(self, prefix: str, ids: list[str]) -> str:
         """The checks of a plugin that did not load have no ids, so its failure is told."""
-        choices = {*ids, *(each.partition(".")[0] for each in ids)} - {f.id for f in self.failures}
+        choices = {*ids, *(id.partition(".")[0] for id in ids)} - {f.id for f in self.failures}
         close = difflib.get_close_matches(prefix, choices, n=1)
         hints = [f"did you mean {close[0]}?"] if close else []
         hints += [f"it may be in a plugin, and {failure.reason}" for failure in self.failures]
         return " Or ".join(hints) or "`mldoctor checks` lists them"
 
+    def scope_of(self, check: str) -> Scope:
+        return self.checks[check].scope
+
     def probes_of(self, checks: Iterable[Check]) -> list[Probe]:
-        names = {catalog.PYTHON.name, *(name for check in checks for name in check.probes)}
-        return [p for p in self.probes.values() if p.name in names or ANY_PROBE in names]
+        names = {
+            library_with("interpreter").name,
+            *(name for check in checks for name in check.probes),
+        }
+        return [
+            probe for probe in self.probes.values() if probe.name in names or ANY_PROBE in names
+        ]
 
     def benchmark(self, identifier: str) -> tuple[Probe, Benchmark]:
         for probe in self.probes.values():
@@ -93,5 +169,9 @@ class Registry:
         raise LookupError(f"there is no benchmark {identifier!r}")
 
 
-def chosen(identifier: str, only: Sequence[str], skip: Sequence[str]) -> bool:
+def _is_chosen(identifier: str, only: Sequence[str], skip: Sequence[str]) -> bool:
     return (not only or matches(identifier, only)) and not matches(identifier, skip)
+
+
+def _reason_to_ignore(check: str, ignore: Mapping[str, str]) -> str | None:
+    return next((why for prefix, why in ignore.items() if check.startswith(prefix)), None)

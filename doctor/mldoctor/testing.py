@@ -8,11 +8,11 @@ from typing import Any
 
 import msgspec
 
-from .engine.examine import examine
-from .engine.judge import findings_of
-from .engine.options import Options
+from .commands.diagnose import examine
+from .diagnosis.evaluate import findings_of
 from .model.facts import Facts
 from .model.findings import Finding
+from .model.options import Options
 from .model.plugin import Check
 from .model.report import Report
 from .registry import Registry
@@ -82,7 +82,7 @@ def run_plugin(plugin: ModuleType, python: str = sys.executable, *, quick: bool 
     """Examine a real Python with one plugin's probes, checks and trials, installed or not."""
     registry = Registry()
     registry.add(plugin)
-    return examine(Options(python, "quick" if quick else "default"), registry)
+    return examine(Options(python=python, mode="quick" if quick else "default"), registry)
 
 
 def _merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:

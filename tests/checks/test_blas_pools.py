@@ -13,6 +13,7 @@ from helpers import ROOT, found, library, only
 from mldoctor import Skip, Unknown
 from mldoctor_checks import blas, placement, threads
 
+LIBRARIES = ROOT / "checks/mldoctor_checks/libraries"
 DOMAINS = "MKL_DOMAIN_NUM_THREADS"
 ACCELERATE = {"numpy": {"title": "NumPy", "blas": {"vendor": "accelerate"}}}
 
@@ -21,8 +22,9 @@ def in_worker(python, code, **variables):
     """The JSON value of the last line of `code`, where threadpoolctl knows no library."""
     *steps, answer = code.splitlines()
     lines = [
-        f"import json, sys; sys.path.insert(0, {str(ROOT / 'doctor/mldoctor')!r})",
-        "from worker import blas, native; sys.path.pop(0)",
+        f"import json, sys; sys.path.insert(0, {str(ROOT / 'doctor')!r})",
+        "from mldoctor_worker import blas, native, serve; sys.path.pop(0)",
+        f"def probe_of(name): return serve.load({str(LIBRARIES)!r} + '/%s/probe.py' % name)",
         "native._ask_threadpoolctl = list",
         *steps,
         f"print(json.dumps({answer}))",
@@ -32,7 +34,7 @@ def in_worker(python, code, **variables):
 
 
 def numpy_probe(folder, **variables):
-    code = "from worker import for_numpy\ndict(for_numpy.probe(), pools=native.pools())"
+    code = "for_numpy = probe_of('numpy')\ndict(for_numpy.probe(), pools=native.pools())"
     return in_worker(folder / "bin/python", code, **variables)
 
 
@@ -67,13 +69,13 @@ def test_the_variable_that_real_mkl_obeys_is_named(real, name, variables, winner
 
 
 def test_a_sweep_can_raise_the_blas_domain(real):
-    code = "from worker import for_numpy\nfor_numpy.set_threads(3)\nfor_numpy.probe()['pool']"
+    code = "for_numpy = probe_of('numpy')\nfor_numpy.set_threads(3)\nfor_numpy.probe()['pool']"
     variables = {DOMAINS: "MKL_DOMAIN_BLAS=1", "MKL_DYNAMIC": "false"}
     assert in_worker(real("mkl") / "bin/python", code, **variables)["threads"] == 3
 
 
 def test_a_sweep_leaves_pytorchs_blas_domain_as_it_was(real):
-    code = """from worker import for_torch as t
+    code = """t = probe_of('torch')
 for count in (1, t.THREADS_AT_START): t.set_threads(count)
 getter = native.symbol(native.handle(t.torch._C.__file__), ['mkl_serv_domain_get_max_threads'])
 getter and getter(native.MKL_DOMAIN_BLAS)"""
@@ -178,6 +180,7 @@ def flexiblas(tmp_path_factory):
     return probe
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", [{}, {"backend": "libopenblas.so", "by_path": True}])
 def test_flexiblas_has_its_backends_threads(flexiblas, backend):
     variables = {"OPENBLAS_NUM_THREADS": "1"}
@@ -194,6 +197,7 @@ def test_flexiblas_has_its_backends_kernel(flexiblas):
     assert not found(blas.old_kernel, probes=flexiblas())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "check", [threads.too_few, blas.forced_kernel, blas.old_kernel, blas.unoptimised]
 )

@@ -5,7 +5,6 @@ import pytest
 from helpers import AVX512, found, only, report
 from mldoctor import Unknown
 from mldoctor_checks import settings
-from mldoctor_checks.effects import EFFECTS
 
 AVX2 = ["avx", "avx2", "fma"]
 DISABLE, ENABLE = "NPY_DISABLE_CPU_FEATURES", "NPY_ENABLE_CPU_FEATURES"
@@ -19,10 +18,6 @@ def severities(probe, variables, instructions, version=None, **values):
         variables=variables,
     )
     return " ".join(each.severity for each in findings)
-
-
-def test_every_effect_in_the_table_exists():
-    assert {row.effect for row in settings.table()} - {""} == set(EFFECTS)
 
 
 @pytest.mark.parametrize(

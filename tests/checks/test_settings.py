@@ -3,7 +3,8 @@ import pytest
 from helpers import AVX512, found, only
 from mldoctor import Skip
 from mldoctor.registry import Registry
-from mldoctor_checks import settings, tensor, versions
+from mldoctor_checks import settings, versions
+from mldoctor_checks.libraries.pytensor import checks as tensor
 
 ALL = {name: {} for name in ("python", "numpy", "torch", "jax", "numba", "opencv", "protobuf")}
 CHECKS = (
@@ -72,14 +73,14 @@ def test_variables_that_freeze_the_allocator_go_together():
 
 
 def test_every_row_names_real_benchmarks_and_variables_that_are_recorded():
-    from mldoctor.target.variables import RECORDED
+    from mldoctor.environments.variables import is_recorded
 
     registry = Registry.installed()
-    for row in settings.table():
+    for row in settings.ROWS:
         assert f"settings.{row.check}" in registry.checks
-        assert all(map(RECORDED.fullmatch, row.variables))
+        assert all(map(is_recorded, row.variables))
         assert all(map(registry.benchmark, row.benchmarks))
-    for row in versions.table():
+    for _, row in versions.ROWS:
         assert set(row.when) <= set(versions.CONDITIONS)
         assert row.source.startswith("https://")
         assert all(map(registry.benchmark, filter(None, (*row.rewrite, row.benchmark))))

@@ -3,6 +3,8 @@ import pytest
 from helpers import found, library, measurement, only
 from mldoctor import Skip
 from mldoctor_checks import placement, threads
+from mldoctor_checks.libraries.onnxruntime import checks as onnxruntime
+from mldoctor_checks.libraries.scipy import checks as scipy
 
 ONE = {"numpy": library(threads=1)}
 FULL = {"numpy": library()}
@@ -109,8 +111,8 @@ def test_pools_above_a_quota_are_fitted_to_it_with_the_throttling_shown():
 
 def test_onnxruntime_ignores_the_quota():
     probes = {"onnxruntime": library("onnxruntime")}
-    assert not found(threads.onnxruntime, probes=probes)
-    finding = only(threads.onnxruntime, machine={"limits": {"quota_cpus": 2.0}}, probes=probes)
+    assert not found(onnxruntime.threads, probes=probes)
+    finding = only(onnxruntime.threads, machine={"limits": {"quota_cpus": 2.0}}, probes=probes)
     assert "intra_op_num_threads = 2" in finding.remedy.text
 
 
@@ -199,7 +201,7 @@ def test_two_copies_of_one_runtime_are_normal_and_two_makers_are_a_note():
 
 def test_two_openblas_pools_are_never_more_than_a_note():
     finding = only(
-        placement.competing_pools,
+        scipy.competing_pools,
         thorough=True,
         probes={"scipy": {"pools": [library()["pool"]] * 2}},
     )

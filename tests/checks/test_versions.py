@@ -3,7 +3,7 @@
 import pytest
 
 from helpers import found, library
-from mldoctor.job.contents import FRAMEWORKS
+from mldoctor.monitor.contents import library_of
 from mldoctor_checks import versions
 
 QUOTA = {"limits": {"quota_cpus": 2.0}}
@@ -86,5 +86,5 @@ def test_pandas_is_judged_in_a_job_that_loaded_it():
 
 
 def test_watch_can_see_every_package_of_the_table():
-    names = {row.packages[0] for row in versions.table()}
-    assert {versions.PROBES.get(name, name) for name in names} <= set(FRAMEWORKS.values())
+    for name in {name for name, _ in versions.ROWS}:
+        assert library_of(f"/env/site-packages/{name}/core.py") == name

@@ -17,6 +17,7 @@ from mldoctor.report.text import render
 from mldoctor.testing import make_facts
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("words", "said"),
     [
@@ -49,6 +50,7 @@ def test_version():
     assert run("--version").stdout == f"mldoctor {mldoctor.__version__}\n"
 
 
+@pytest.mark.slow
 def test_the_json_has_the_contracts_shape_and_reads_back(tmp_path):
     done = run(
         "--format",
@@ -70,6 +72,7 @@ def test_the_json_has_the_contracts_shape_and_reads_back(tmp_path):
     assert {"verdict", "benchmark", "speedup", "low", "high"} <= set(found["trial"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("words", "status"), [([], 0), (["--fail-on", "warning"], 1), (["--fail-on", "never"], 0)]
 )
@@ -77,6 +80,7 @@ def test_fail_on(words, status):
     assert run("--quick", *words, variables={"PYTHONMALLOC": "debug"}).returncode == status
 
 
+@pytest.mark.slow
 def test_only_and_skip_take_prefixes_and_probe_no_more_than_they_need():
     data = report("--quick", "--only", "python", "--skip", "python.b", "--skip", "python.c")
     ran = {each["id"] for each in data["checks"] if "--only" not in (each["reason"] or "")}
@@ -85,6 +89,7 @@ def test_only_and_skip_take_prefixes_and_probe_no_more_than_they_need():
     assert list(data["facts"]["probes"]) == ["python"]
 
 
+@pytest.mark.slow
 def test_an_ascii_terminal_and_a_closed_pipe():
     assert run("--quick", variables={"PYTHONIOENCODING": "ascii"}).stdout.startswith("mldoctor - ")
     with subprocess.Popen(
@@ -94,6 +99,7 @@ def test_an_ascii_terminal_and_a_closed_pipe():
         assert (doctor.stderr.read(), doctor.wait()) == (b"", 0)
 
 
+@pytest.mark.slow
 def test_the_reference_of_checks_is_current():
     assert run("checks", "--format", "markdown", keep=False).stdout == (
         ROOT / "docs/checks.md"
@@ -167,7 +173,7 @@ def test_a_windows_command_holds_no_redirection_or_expansion():
 
 def test_cmd_is_given_only_what_it_can_quote():
     lines = shell.lines(Remedy("", set={"A": "x & y", "B": "%PATH%"}, unset=("C",)), "cmd")
-    assert lines == ['set "C="', 'set "A=x & y"', "rem By hand: set B to ?PATH?"]
+    assert lines == ['set "A=x & y"', "rem By hand: set B to ?PATH?", 'set "C="']
 
 
 def test_an_affinity_is_given_as_ranges():

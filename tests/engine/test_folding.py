@@ -1,33 +1,21 @@
 """Which findings give way to which, on facts alone."""
 
-import sys
-
 import pytest
+from msgspec.structs import replace
 
-from helpers import library, measurement
-from mldoctor import Finding
-from mldoctor.engine.inquiry import Inquiry
-from mldoctor.job.examine import in_order
-from mldoctor.machine.load import LoadMeter
-from mldoctor.measure.experiments import Bench
+from helpers import judged, library, measurement, registry
+from mldoctor import Experiment, Finding
+from mldoctor.diagnosis.evaluate import evaluate, triable_benchmarks
+from mldoctor.diagnosis.resolve import resolve
 from mldoctor.model.job import Job, Usage
-from mldoctor.registry import Registry
-from mldoctor.target.crew import Crew
-from mldoctor.target.lab import Lab
+from mldoctor.model.options import Options
 from mldoctor.testing import make_facts
 
-REGISTRY = Registry.installed()
 HALF_A_CPU = {"limits": {"quota_cpus": 0.5}}
 
 
 def severities(**changes):
-    facts = make_facts(**changes)
-    bench = Bench(
-        Lab(Crew(0), sys.executable), REGISTRY, facts, LoadMeter(facts.machine.limits, list)
-    )
-    inquiry = Inquiry(bench, lambda step: None, {})
-    inquiry.run(REGISTRY.select())
-    return {each.id: each.severity for each in inquiry.findings}
+    return {each.id: each.severity for each in judged(make_facts(**changes)).findings}
 
 
 @pytest.mark.parametrize(
@@ -68,5 +56,35 @@ def test_a_measured_gap_does_not_vanish_into_a_note():
 def test_a_job_that_keeps_its_gpu_busy_is_spared_only_warnings_about_the_cpu(check, severity):
     job = Job("python", 60, steady=Usage(0, 60, 1, gpu_share=0.99), on_gpu=True)
     findings = [Finding("note", "", id="job.compute-bound"), Finding("warning", "", id=check)]
-    ordered = {each.id: each.severity for each in in_order(findings, REGISTRY.checks, job)}
-    assert ordered[check] == severity
+    assert of_job(job, findings)[check] == severity
+
+
+def of_job(job, findings):
+    evaluation = evaluate(
+        replace(make_facts(), job=job), registry(), registry().selection(Options())
+    )
+    report = resolve(replace(evaluation, causes=tuple(findings), symptoms=()), mode="watch")
+    return {each.id: each.severity for each in report.findings}
+
+
+@pytest.mark.parametrize(
+    ("observed", "severity"), [("job.gil", "note"), ("job.unexplained", "warning")]
+)
+def test_what_is_observed_of_a_job_supersedes_what_its_settings_suggest(observed, severity):
+    findings = [Finding("warning", "", id="threads.too-few"), Finding("note", "", id=observed)]
+    assert of_job(Job("python", 60), findings)["threads.too-few"] == severity
+
+
+@pytest.mark.parametrize(
+    ("experiment", "triable"),
+    [
+        (Experiment(("torch.launches", "torch.conv")), ["torch.conv"]),
+        (Experiment(("torch.conv", "jax.loop")), ["torch.conv"]),
+        (Experiment(("torch.conv", "jax.loop"), method="rewrite"), []),
+    ],
+)
+def test_no_trial_uses_a_gpu_that_is_not_free_or_half_of_a_rewrite(experiment, triable):
+    facts = make_facts(probes={"torch": {}}, device_untimed="someone else is using the GPU")
+    assert (
+        triable_benchmarks(Finding("note", "", experiment=experiment), facts, registry()) == triable
+    )

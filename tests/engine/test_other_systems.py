@@ -12,7 +12,10 @@ import pytest
 
 from helpers import KEEP, ROOT
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the real system is at hand")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform != "linux", reason="the real system is at hand"),
+]
 
 DISGUISE = """
 import builtins, ctypes, platform, signal, subprocess, sys

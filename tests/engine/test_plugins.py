@@ -8,6 +8,8 @@ from mldoctor import testing
 from mldoctor.report.saved import from_data
 from mldoctor.report.verdict import verdict
 
+pytestmark = pytest.mark.slow
+
 EXAMPLE = ROOT / "examples/mldoctor-asyncio"
 HEAD = "from mldoctor import *\nfrom pathlib import Path\n"
 PROBED = (

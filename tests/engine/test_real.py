@@ -6,23 +6,27 @@ import platform
 import pytest
 
 from helpers import KEPT, finding, report
-from mldoctor.engine.examine import examine
-from mldoctor.engine.options import Options
+from mldoctor.commands.diagnose import examine
+from mldoctor.environments.find import find_python
+from mldoctor.environments.target import Target
 from mldoctor.machine.cgroup import Cgroups
 from mldoctor.machine.cpu import describe_limits
-from mldoctor.measure.runner import Runner
-from mldoctor.measure.stats import same_result
+from mldoctor.model.environment import Environment
+from mldoctor.model.options import Options
+from mldoctor.process.pool import worker_pool
 from mldoctor.registry import Registry
-from mldoctor.target.crew import Crew
-from mldoctor.target.find import find_python
-from mldoctor.target.lab import Lab
+from mldoctor.workloads.benchmark import BenchmarkWorkload
+from mldoctor.workloads.results import same_digest
+
+pytestmark = pytest.mark.slow
 
 LIMITS = describe_limits(Cgroups())
 several_cores = pytest.mark.skipif(LIMITS.usable_cores < 2, reason="needs two cores")
-WITHOUT_A_RESULT = ("new_threads", "bandwidth",)
-IN_MANY = (
-    "torch tensorflow jax sklearn scipy xgboost lightgbm onnxruntime opencv numba pytensor protobuf"
+WITHOUT_A_RESULT = (
+    "new_threads",
+    "bandwidth",
 )
+IN_MANY = "torch tensorflow jax sklearn scipy xgboost lightgbm onnxruntime opencv numba pytensor protobuf pandas"
 
 
 @pytest.mark.parametrize(
@@ -63,23 +67,26 @@ def test_every_benchmark_runs_and_repeats_its_result(real, environment, name):
     if name == "tensorflow" and platform.machine() != "x86_64":
         pytest.skip("its CPU wheel is for x86-64")
     probe = Registry().probes[name]
-    with Crew(900, LIMITS.usable_cores) as crew:
-        patient = Lab(crew, find_python(str(real(environment)))).as_is(probe)
-        assert patient.result.version or probe.module is None
+    with worker_pool(900) as pool:
+        pool.usable_cores = LIMITS.usable_cores
+        probed = Target(pool, Environment.current(find_python(str(real(environment))))).unchanged(
+            probe
+        )
+        assert probed.result.version or probe.module is None
         results = {}
         for benchmark in probe.benchmarks:
-            runner = Runner(crew, LIMITS, [patient.worker], probe, benchmark).prepare(
+            workload = BenchmarkWorkload(pool, LIMITS, [probed.worker], probe, benchmark).prepare(
                 benchmark.sizes[:1]
             )
-            results[benchmark.function] = runner.result()
-            assert runner.burst() > 0
+            results[benchmark.function] = workload.result()
+            assert workload.measure() > 0
             if benchmark.function not in WITHOUT_A_RESULT:
                 assert results[benchmark.function] and None not in results[benchmark.function]
-            again = same_result(results[benchmark.function], runner.result(), benchmark.tolerance)
+            again = same_digest(results[benchmark.function], workload.result(), benchmark.tolerance)
             assert again is (None if benchmark.function in WITHOUT_A_RESULT else True), benchmark
     for slow, better in (("predict", "call"), ("matmul", "matmul_fitted")):
         if better in results:
-            assert same_result(results[slow], results[better], 1e-3)
+            assert same_digest(results[slow], results[better], 1e-3)
 
 
 @several_cores
@@ -136,7 +143,7 @@ def test_openmp_really_binds_the_importing_thread(real):
 
 @pytest.mark.usefixtures("quiet")
 def test_an_install_is_measured_against_a_named_yardstick(real):
-    options = Options(str(real("reference")), only=("blas.unoptimised",), keep=KEPT)
+    options = Options(python=str(real("reference")), only=("blas.unoptimised",), keep=KEPT)
     (found,) = examine(options, Registry.installed()).findings
     assert found.trial.verdict == "untested"
     assert "mldoctor's own NumPy" in found.trial.yardstick
@@ -149,7 +156,7 @@ def test_an_install_is_measured_against_a_named_yardstick(real):
 
 @pytest.mark.usefixtures("quiet")
 def test_predict_is_measured_against_a_direct_call(real):
-    options = Options(str(real("tensorflow23")), only=("versions",), keep=KEPT, budget_s=300)
+    options = Options(python=str(real("tensorflow23")), only=("versions",), keep=KEPT, budget_s=300)
     (found,) = examine(options, Registry.installed()).findings
     assert (found.severity, found.trial.benchmark, found.trial.same_result) == (
         "note",

@@ -16,7 +16,7 @@ import pytest
 from helpers import KEEP, MLDOCTOR, NEVER_BUSY, finding, report, run, status, until, write
 from mldoctor.machine.cgroup import Cgroups
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")]
 
 
 def after(line, *words, doctor=MLDOCTOR, **options):

@@ -2,8 +2,10 @@ import random
 
 import pytest
 
-from mldoctor.engine.culprits import fewest
-from mldoctor.measure import stats
+from mldoctor.model.environment import names_of, unsetting
+from mldoctor.trials import policy, stats
+from mldoctor.trials.minimise import minimise
+from mldoctor.workloads.results import Printed, same_digest
 
 
 @pytest.mark.parametrize(
@@ -16,7 +18,7 @@ from mldoctor.measure import stats
     ],
 )
 def test_the_contracts_thresholds(low, high, verdict):
-    assert stats.Estimate(low, low, high).verdict == verdict
+    assert policy.verdict_of(stats.Estimate(value=low, low=low, high=high)) == verdict
 
 
 @pytest.mark.parametrize(
@@ -48,9 +50,34 @@ def test_the_interval_holds_the_truth_despite_stalls():
     ],
 )
 def test_results_agree_within_a_tolerance_of_their_scale(other, same):
-    assert stats.same_result([100, 0], other, 1e-3) is same
+    assert same_digest([100, 0], other, 1e-3) is same
 
 
 @pytest.mark.parametrize("guilty", [{"v0"}, {"v39"}, {"v3", "v4"}, {"v1", "v20", "v38"}])
 def test_bisection_finds_variables_that_must_all_go(guilty):
-    assert set(fewest([f"v{n}" for n in range(40)], lambda names: guilty <= set(names))) == guilty
+    every = unsetting(f"v{n}" for n in range(40))
+    assert names_of(minimise(every, lambda changes: guilty <= names_of(changes))) == guilty
+
+
+def test_changes_that_cannot_be_tested_apart_stay_together():
+    def helps(changes):
+        names = names_of(changes)
+        return None if ("b" in names) != ("d" in names) else "b" in names
+
+    assert names_of(minimise(unsetting("abcde"), helps)) == {"b", "d"}
+
+
+@pytest.mark.parametrize(
+    ("other", "agrees"),
+    [
+        (["loss 0.123457", "took 9 s", "threads: 8"], True),
+        (["loss 0.13", "took 2 s"], False),
+        (["loss nan", "took 2 s"], False),
+    ],
+)
+def test_printed_results_are_compared_without_times_and_thread_counts(other, agrees):
+    assert (
+        Printed.of(["loss 0.123456", "took 2 s", "threads: 1"]).agrees_with(Printed.of(other))
+        is agrees
+    )
+    assert Printed.of(["took 2 s"]) is None

@@ -7,15 +7,15 @@ import pytest
 
 from helpers import KEPT, write
 from mldoctor import Benchmark, Experiment, Finding, Probe, Remedy, check
-from mldoctor.engine.combine import apart_from_others
-from mldoctor.engine.examine import examine
-from mldoctor.engine.judge import with_trial
-from mldoctor.engine.options import Options
+from mldoctor.commands.diagnose import examine
+from mldoctor.diagnosis.weigh import with_trial
 from mldoctor.model.findings import Trial
+from mldoctor.model.options import Options
+from mldoctor.proof import prove
 from mldoctor.registry import Registry
 from mldoctor_checks import speed
 
-pytestmark = pytest.mark.usefixtures("quiet")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("quiet")]
 
 TARGET = """
 import os, time
@@ -51,7 +51,7 @@ def work(size):
 @pytest.fixture
 def examined(bare, tmp_path, monkeypatch):
     """Examine with a check that blames each TOY_ variable that `blame` names."""
-    monkeypatch.setattr("mldoctor.engine.prove.ESTABLISHED_S", 0)
+    monkeypatch.setattr("mldoctor.proof.remedy.ESTABLISHED_S", 0)
     path = write(tmp_path, {"toy.py": TARGET}) / "toy.py"
 
     def go(variables, blame=None, expects=None, threaded=False, **options):
@@ -78,7 +78,7 @@ def examined(bare, tmp_path, monkeypatch):
         for each in (plugin, speed):
             registry.add(each)
         keep = (*KEPT, *options.pop("keep", ()))
-        return examine(Options(str(bare.python), keep=keep, **options), registry)
+        return examine(Options(python=str(bare.python), keep=keep, **options), registry)
 
     return go
 
@@ -92,6 +92,7 @@ def test_a_real_cause_is_confirmed_and_folklore_ruled_out(examined):
     assert outcome(report) == [("SLOW", "warning", "confirmed"), ("HARMLESS", "note", "ruled_out")]
     trial = report.findings[0].trial
     assert (trial.speedup, trial.low, trial.high, trial.same_result) == (4, 4, 4, True)
+    assert [round(after / before, 2) for before, after in trial.rates] == [4] * trial.pairs
     assert report.combined is None
 
 
@@ -130,6 +131,14 @@ def test_start_up_code_that_sets_it_again_is_named(examined, bare):
         4,
     )
     assert "sitecustomize.py" in finding.trial.reason
+
+
+def test_a_remedy_that_start_up_code_undoes_can_still_be_unsafe(examined, bare, monkeypatch):
+    monkeypatch.setenv("LC_TOY_FRAGILE", "1")
+    write(bare.site, {"sitecustomize.py": "import os; os.environ['TOY_GUARD_CRASH'] = '1'"})
+    assert outcome(examined([], blame=["GUARD_CRASH"], skip=("speed",))) == [
+        ("GUARD_CRASH", "note", "unsafe")
+    ]
 
 
 def test_a_remedy_that_changes_nothing_rules_nothing_out(examined, tmp_path):
@@ -224,18 +233,21 @@ def test_a_busy_machine_gets_no_verdict_and_keeps_its_findings(examined, monkeyp
     assert "too busy" in report.facts.untimed
 
 
-def test_a_yardstick_is_measured_again_with_another_fault_mended():
-    def yardstick(benchmark, given):
-        gain = 1.05 if given.unset == ("MKL_NUM_THREADS",) else 2
+def test_a_yardstick_is_measured_again_with_another_fault_mended(monkeypatch):
+    def yardstick(trials, benchmark, given):
+        gain = 1.05 if given == threads.changes else 2
         return Trial("untested", benchmark, gain, gain, gain)
 
     untried = Finding("note", "MKL", experiment=Experiment(("torch.matmul",), method="yardstick"))
-    inflated = with_trial(untried, yardstick("torch.matmul", Remedy("")))
+    inflated = with_trial(untried, Trial("untested", "torch.matmul", 2, 2, 2))
     threads = Finding(
         "warning", "", (), Remedy("", unset=("MKL_NUM_THREADS",)), Experiment(()), id="few"
     )
     others = [with_trial(threads, Trial("confirmed", "torch.conv", 2, 2, 2))]
-    fair = apart_from_others(inflated, untried, others, types.SimpleNamespace(yardstick=yardstick))
+    monkeypatch.setattr(prove, "against_yardstick", yardstick)
+    fair = prove._without_other_faults(
+        inflated, untried, others, types.SimpleNamespace(registry=Registry())
+    )
     assert (inflated.severity, fair.severity, fair.trial.given) == ("warning", "note", ("few",))
 
 
@@ -243,10 +255,13 @@ def test_a_yardstick_is_measured_again_with_another_fault_mended():
 def test_threads_are_not_ruled_out_while_the_cpus_share_a_core(
     examined, monkeypatch, shared, verdict
 ):
-    monkeypatch.setattr("mldoctor.engine.prove.ESTABLISHED_S", 1e-9)
-    monkeypatch.setattr("mldoctor.measure.experiments.Bench.cores_are_shared", lambda _: shared)
-    monkeypatch.setattr("mldoctor.measure.runner.Runner.throttled", False)
-    assert examined(["HARMLESS"], threaded=True).findings[0].trial.verdict == verdict
+    monkeypatch.setattr("mldoctor.proof.remedy.ESTABLISHED_S", 1e-9)
+    monkeypatch.setattr(
+        "mldoctor.proof.benchmark_trials.BenchmarkTrials.cores_are_shared", lambda _: shared
+    )
+    monkeypatch.setattr("mldoctor.workloads.benchmark.BenchmarkWorkload.throttled", False)
+    (finding,) = examined(["HARMLESS"], threaded=True).findings
+    assert (finding.trial.verdict, finding.severity) == (verdict, "warning" if shared else "note")
 
 
 @pytest.mark.parametrize(

@@ -14,9 +14,12 @@ import pytest
 
 import mldoctor
 from helpers import KEEP, NEVER_BUSY, finding, is_alive, living, report, run, status, until, write
+from mldoctor.model.environment import Environment
+from mldoctor.process.pool import worker_pool
 from mldoctor.report.saved import from_data
 from mldoctor.report.verdict import verdict
-from mldoctor.target.crew import Crew
+
+pytestmark = pytest.mark.slow
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and scripts")
 
@@ -40,6 +43,7 @@ def test_a_target_without_numpy_is_examined_and_left_untouched(bare, tmp_path):
     data = report("--python", bare.folder, variables=variables, command=NEVER_BUSY)
     assert data["facts"]["python"]["packages"] == [{"name": "my-pkg", "version": "1.0+x"}]
     assert status(data, "blas.unoptimised") == {
+        "reason_code": None,
         "id": "blas.unoptimised",
         "status": "skipped",
         "reason": "numpy is not installed",
@@ -156,7 +160,7 @@ MOMENTS = {
     "trial": (
         "sitecustomize.py",
         "import os, sys\ndef seen(event, what):\n"
-        "    if event == 'open' and 'for_python' in str(what[0]): os.close(os.open({!r}, os.O_CREAT))\n"
+        "    if event == 'open' and 'probe.' in str(what[0]): os.close(os.open({!r}, os.O_CREAT))\n"
         "if 'PYTHONTRACEMALLOC' not in os.environ: sys.addaudithook(seen)",
     ),
 }
@@ -190,9 +194,9 @@ def test_nothing_outlives_the_doctor(bare, tmp_path, moment, name, exit_status):
 def test_a_worker_loads_the_doctors_threadpoolctl(bare, tmp_path):
     code = "import sys\ndef f():\n    native = next(m for n, m in sys.modules.items() if n.endswith('.native'))\n"
     write(tmp_path, {"ask.py": code + "    return native._threadpoolctl().__version__"})
-    with Crew(60) as crew:
-        worker = crew.start(str(bare.python))
-        version = crew.ask(worker, "call", 30, path=tmp_path / "ask.py", function="f", arguments=[])
+    with worker_pool(60) as pool:
+        worker = pool.start(Environment.current(str(bare.python)))
+        version = pool.ask(worker, "call", 30, path=tmp_path / "ask.py", function="f", arguments=[])
     assert version == importlib.metadata.version("threadpoolctl")
 
 
@@ -229,13 +233,13 @@ def test_the_active_environment_and_pip_are_compared_with_the_target(bare):
 
 
 def test_the_read_test_reads_and_changes_nothing(tmp_path, bare, quiet):
-    from mldoctor.engine.examine import examine
-    from mldoctor.engine.options import Options
+    from mldoctor.commands.diagnose import examine
+    from mldoctor.model.options import Options
     from mldoctor.registry import Registry
 
     data = write(tmp_path / "data", {"a/b/1.jpg": "x" * 5000, "2.jpg": "", "big": "y" * (3 << 20)})
     before = {path: path.stat().st_mtime_ns for path in data.rglob("*")}
-    options = Options(str(bare.python), only=("storage",), data=(str(data),))
+    options = Options(python=str(bare.python), only=("storage",), data=(str(data),))
     read = examine(options, Registry.installed()).facts.machine.volumes[1].read
     assert (read.files, read.bytes) == (3, 5000 + (3 << 20))
     assert {path: path.stat().st_mtime_ns for path in data.rglob("*")} == before

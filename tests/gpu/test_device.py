@@ -6,46 +6,52 @@ from pathlib import Path
 import pytest
 
 from helpers import KEPT, finding, found, only, report
-from mldoctor import catalog
-from mldoctor.engine.examine import examine
-from mldoctor.engine.options import Options
+from mldoctor import installed_libraries
+from mldoctor.commands.diagnose import examine
+from mldoctor.environments.find import find_python
+from mldoctor.model.environment import Environment
+from mldoctor.model.options import Options
+from mldoctor.process.pool import worker_pool
 from mldoctor.registry import Registry
-from mldoctor.target.crew import Crew
-from mldoctor.target.find import find_python
-from mldoctor.worker import precision as cells
 from mldoctor_checks import precision
+from mldoctor_worker import precision as cells
+
+TORCH = installed_libraries()["torch"]
 
 
 @pytest.mark.parametrize(
-    ("environment", "file", "device"),
+    ("environment", "name", "device"),
     [
-        ("many", "for_torch", "cpu"),
-        ("many", "for_jax", "cpu"),
-        ("many", "for_onnxruntime", "CPUExecutionProvider"),
-        ("tensorflow1", "for_tensorflow", "cpu"),
-        ("tensorflow23", "for_tensorflow", "cpu"),
+        ("many", "torch", "cpu"),
+        ("many", "jax", "cpu"),
+        ("many", "onnxruntime", "CPUExecutionProvider"),
+        ("tensorflow1", "tensorflow", "cpu"),
+        ("tensorflow23", "tensorflow", "cpu"),
     ],
 )
-def test_the_small_operations_give_the_sums_that_a_device_must(real, environment, file, device):
-    with Crew(300) as crew:
-        worker = crew.start(find_python(str(real(environment))))
-        assert crew.call(worker, file, "small_product", device, timeout_s=200) == 512
-        if file != "for_onnxruntime":
-            assert crew.call(worker, file, "small_convolution", device, timeout_s=200) == 324
+def test_the_small_operations_give_the_sums_that_a_device_must(real, environment, name, device):
+    file = installed_libraries()[name].probe.path
+    with worker_pool(300) as pool:
+        worker = pool.start(Environment.current(find_python(str(real(environment)))))
+        assert pool.call(worker, file, "small_product", device, timeout_s=200) == 512
+        if name != "onnxruntime":
+            assert pool.call(worker, file, "small_convolution", device, timeout_s=200) == 324
 
 
 def test_the_device_traps_and_crossover_are_measured_and_worded(real):
-    with Crew(300) as crew:
-        worker = crew.start(find_python(str(real("many"))))
-        timings = crew.call(worker, "on_device", "traps", timeout_s=200)
-        timings.append(crew.call(worker, "on_device", "crossover", timeout_s=200))
+    with worker_pool(300) as pool:
+        worker = pool.start(Environment.current(find_python(str(real("many")))))
+        timings = pool.call(worker, TORCH.folder / "traps.py", "traps", timeout_s=200)
+        timings.append(pool.call(worker, TORCH.folder / "traps.py", "crossover", timeout_s=200))
     said = [each.summary.split()[0] for each in found(precision.traps, timings=timings)]
     assert said == ["Warm", "Synchronise", "With"]
 
 
 @pytest.mark.usefixtures("quiet")
 def test_the_precision_table_has_each_formats_own_error(real):
-    options = Options(str(real("many")), only=("precision", "timing"), keep=KEPT, budget_s=600)
+    options = Options(
+        python=str(real("many")), only=("precision", "timing"), keep=KEPT, budget_s=600
+    )
     result = examine(options, Registry.installed())
     cells = {
         (cell.framework, cell.dtype): cell
@@ -109,9 +115,9 @@ def test_a_real_gpu(real, tmp_path):
     )
     gpu = data["facts"]["probes"]["torch"]["gpu"]
     assert (gpu["operation"], gpu["convolution"]) == (True, True)
-    assert set(map(catalog.TORCH.benchmark_id, catalog.ON_DEVICE)) <= {
-        each["id"] for each in data["benchmarks"]
-    }
+    assert {
+        TORCH.probe.benchmark_id(each) for each in TORCH.probe.benchmarks if each.on_device
+    } <= {each["id"] for each in data["benchmarks"]}
     assert data["facts"]["machine"]["gpus"][0]["under_load"]["type"] == "GpuLoad"
     assert finding(data, "settings.gpu")["trial"]["pairs"] >= 6
     assert any(cell["device"] != "CPU" for cell in data["facts"]["precision"])

@@ -6,8 +6,8 @@ import pytest
 
 from helpers import write
 from mldoctor import Skip, Unknown
+from mldoctor.gather.studies import support
 from mldoctor.machine.accelerators import describe_accelerators, qualcomm_sdk, visible_indexes
-from mldoctor.measure.studies import support
 from mldoctor.model.gpu import Card, Sdk
 from mldoctor.registry import Registry
 from mldoctor.testing import make_facts, run_check

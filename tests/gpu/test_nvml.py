@@ -12,15 +12,18 @@ import pytest
 import mldoctor
 from helpers import report, run, write
 from mldoctor import Unknown
-from mldoctor.engine import devices
-from mldoctor.engine.examine import examine
-from mldoctor.engine.options import Options
+from mldoctor.commands.diagnose import examine
+from mldoctor.gather import devices
 from mldoctor.model.gpu import Accelerators, Card
+from mldoctor.model.options import Options
 from mldoctor.registry import Registry
 
-pytestmark = pytest.mark.skipif(
-    sys.platform != "linux" or not shutil.which("cc"), reason="needs Linux and cc"
-)
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(
+        sys.platform != "linux" or not shutil.which("cc"), reason="needs Linux and cc"
+    ),
+]
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +46,7 @@ def examined(library, bare, monkeypatch, quiet):
             "describe_accelerators",
             lambda driver: Accelerators((Card("nvidia", "nvidia"),), driver),
         )
-        return examine(Options(str(python), only=("gpu",), **options), Registry.installed())
+        return examine(Options(python=str(python), only=("gpu",), **options), Registry.installed())
 
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     return go

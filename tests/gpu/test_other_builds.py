@@ -10,8 +10,8 @@ import pytest
 
 from helpers import found, only, write
 from mldoctor import Skip
-from mldoctor.worker import native
 from mldoctor_checks import accelerators, gpu
+from mldoctor_worker import native
 
 AMD = {"accelerators": {"cards": [{"vendor": "amd", "driver": "amdgpu"}]}}
 APPLE = {"system": {"name": "Darwin"}, "cpu": {"vendor": "apple"}}
@@ -23,7 +23,7 @@ def probe(monkeypatch):
         monkeypatch.setattr(native, "MAY_USE_GPU", True)
         for module, stand_in in modules.items():
             monkeypatch.setitem(sys.modules, module, stand_in)
-        worker = importlib.import_module(f"mldoctor.worker.for_{name}")
+        worker = importlib.import_module(f"mldoctor_checks.libraries.{name}.probe")
         del sys.modules[worker.__name__]  # it holds the stand-ins
         return {name: {"gpu": worker.probe()["gpu"]}}
 

@@ -1,20 +1,13 @@
 """Today's checks, on reports from real GPU machines with 16 CPUs. Their paths were replaced."""
 
-import sys
-
 import pytest
 from msgspec.structs import replace
 
+import helpers
 import mldoctor
 from helpers import ROOT
-from mldoctor.comparing.differences import Trait, could_slow
-from mldoctor.engine.inquiry import Inquiry
-from mldoctor.machine.load import LoadMeter
-from mldoctor.measure.experiments import Bench
-from mldoctor.registry import Registry
+from mldoctor.compare.differences import Trait, could_slow
 from mldoctor.report import words
-from mldoctor.target.crew import Crew
-from mldoctor.target.lab import Lab
 
 
 def recorded(name):
@@ -22,13 +15,9 @@ def recorded(name):
 
 
 def judged(name, *only):
-    """With no time for trials, so that nothing is started."""
-    facts, registry = recorded(name).facts, Registry.installed()
-    meter = LoadMeter(facts.machine.limits, list)
-    inquiry = Inquiry(Bench(Lab(Crew(0), sys.executable), registry, facts, meter), print, {})
-    inquiry.run(registry.select(only))
-    assert [each for each in inquiry.results.values() if each.status == "failed"] == []
-    return {each.id: each for each in inquiry.findings}, inquiry.results
+    report = helpers.judged(recorded(name).facts, *only)
+    assert [each for each in report.checks if each.status == "failed"] == []
+    return {each.id: each for each in report.findings}, {each.id: each for each in report.checks}
 
 
 def test_a_healthy_machine_passes_every_link():
@@ -69,4 +58,6 @@ def test_a_time_is_set_against_an_expected_time():
     [("torch.launches", "cpu"), ("torch.upload-pageable", "cpu"), ("torch.device-matmul", "gpu")],
 )
 def test_the_card_is_not_blamed_for_what_the_host_does(benchmark, kind):
-    assert [k for k in ("cpu", "gpu") if could_slow(Trait(k, "", ""), benchmark)] == [kind]
+    assert [
+        k for k in ("cpu", "gpu") if could_slow(Trait(kind=k, subject="", value=""), benchmark)
+    ] == [kind]

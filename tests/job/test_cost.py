@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from helpers import until
-from mldoctor.job import sampler, spy, threads, tree
+from mldoctor.monitor import sampler, spy, threads, tree
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 
@@ -19,7 +19,9 @@ def test_the_working_thread_is_found_and_the_sleeping_ones_are_hardly_read(count
 
     def read_thread(folder, with_state):
         looks.append(thread := int(folder.rpartition("/")[2]))
-        return threads.ThreadCounters(clock.now - 1000 if thread == worker else 0.001, 0, 1)
+        return threads.ThreadCounters(
+            cpu_s=clock.now - 1000 if thread == worker else 0.001, waited_s=0, switches=1
+        )
 
     monkeypatch.setattr(threads, "_read_thread", read_thread)
     monkeypatch.setattr(threads, "time", SimpleNamespace(monotonic=lambda: clock.now))

@@ -7,12 +7,12 @@ from types import SimpleNamespace
 import pytest
 
 from mldoctor.errors import UsageError
-from mldoctor.job import reading, timeline, tree
-from mldoctor.job.gpus import GpuWatch
-from mldoctor.job.matcher import matches
-from mldoctor.job.metric import Metric
-from mldoctor.job.spy import Spy
-from mldoctor.job.stacks import sightings
+from mldoctor.monitor import reading, timeline, tree
+from mldoctor.monitor.gpus import GpuWatch
+from mldoctor.monitor.spy import Spy
+from mldoctor.monitor.stacks import sightings
+from mldoctor.workloads.matcher import matches
+from mldoctor.workloads.metric import Metric
 
 SITE = "/env/lib/python3.11/site-packages"
 STD = "/env/lib/python3.11"
@@ -24,6 +24,7 @@ def span(start_s, cpus, **sums):
     return made
 
 
+@pytest.mark.slow
 def test_a_long_job_fits_the_same_memory_and_loses_no_time():
     line = timeline.Timeline()
     for second in range(86_400 // 4):
@@ -90,7 +91,15 @@ def test_others_share_of_a_gpu_counts_only_where_the_job_is_seen_on_it():
 
 def test_a_child_that_has_ended_is_counted_once(monkeypatch):
     def process(parent, own_s, total_s):
-        return tree.Counters("a", parent, 0, own_s, 1, {"cpu_s": total_s}, {})
+        return tree.Counters(
+            name="a",
+            parent=parent,
+            born=0,
+            own_s=own_s,
+            memory_bytes=1,
+            totals={"cpu_s": total_s},
+            threads={},
+        )
 
     monkeypatch.setattr(tree, "PROC", True)
     before = {1: process(0, 1, 1), 2: process(1, 5, 5)}

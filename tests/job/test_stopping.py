@@ -11,17 +11,23 @@ import pytest
 
 from helpers import is_alive, until
 from mldoctor.errors import UsageError
-from mldoctor.job import output, runs
-from mldoctor.job.metric import Metric
-from mldoctor.target.crew import Crew
+from mldoctor.model.environment import Environment
+from mldoctor.process.pool import worker_pool
+from mldoctor.workloads import output, runs
+from mldoctor.workloads.metric import Metric
 
-pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals"),
+]
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs a subreaper")
 
 # It does not wait for its turn, since other tests may be measuring.
 TUNE = """
-import contextlib, signal, sys, mldoctor.cli, mldoctor.engine.examine as examine, mldoctor.job.runs as runs
-examine.taking_turns = lambda *_: contextlib.nullcontext(True)
+import contextlib, signal, sys, mldoctor.cli
+from mldoctor.commands import session
+from mldoctor.workloads import runs
+session.taking_turns = lambda *_: contextlib.nullcontext(True)
 runs.INTERRUPTED_GRACE_S = runs.GRACE_S = 600
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGHUP, signal.SIG_DFL)
@@ -76,9 +82,11 @@ def started(folder, *command):
 
 
 def run_once(*command, limit_s=math.inf, metric=None):
-    with Crew(600) as crew:
-        command = runs.Command(crew, [sys.executable, *command], os.environ, metric, print)
-        return command.run(None, limit_s)
+    with worker_pool(600) as pool:
+        command = runs.Command(
+            pool, [sys.executable, *command], Environment.current(), metric, print
+        )
+        return command.run((), limit_s)
 
 
 @pytest.mark.parametrize(

@@ -12,9 +12,12 @@ import pytest
 
 from helpers import MLDOCTOR, until
 
-pytestmark = pytest.mark.skipif(
-    sys.platform != "linux" or not shutil.which("bash"), reason="needs Linux and bash"
-)
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(
+        sys.platform != "linux" or not shutil.which("bash"), reason="needs Linux and bash"
+    ),
+]
 JOB = """
 import os
 os.setpgid(0, 0)

@@ -6,14 +6,18 @@ import sys
 
 import pytest
 
-from helpers import KEEP, run
+from helpers import KEEP, NEVER_BUSY, run
 from mldoctor import Finding, Remedy
-from mldoctor.job.candidates import remedy_of
-from mldoctor.job.contest import Contest
-from mldoctor.job.runs import Run
-from mldoctor.job.tune import _attempt, _remaining
+from mldoctor.commands.tune import _attempt, _remaining
+from mldoctor.model.environment import names_of, unsetting
 from mldoctor.model.job import Tuning
+from mldoctor.model.machine import Load
+from mldoctor.model.options import silent
+from mldoctor.process.deadline import Deadline
+from mldoctor.proof.tuner import Tuner
 from mldoctor.report.job import attempt_rows
+from mldoctor.workloads.command import RunHistory
+from mldoctor.workloads.runs import Run
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs sh")
 SET = {"MALLOC_PERTURB_": "1", "KMP_BLOCKTIME": "7"}
@@ -21,7 +25,7 @@ SET = {"MALLOC_PERTURB_": "1", "KMP_BLOCKTIME": "7"}
 
 def tune(line, *options, variables=SET):
     words = ["tune", *KEEP, "--format", "json", *options, "--", "sh", "-c", line]
-    return run(*words, keep=False, variables=variables)
+    return run(*words, keep=False, variables=variables, command=NEVER_BUSY)
 
 
 def tuned(line, *options, **more):
@@ -30,6 +34,7 @@ def tuned(line, *options, **more):
     return json.loads(done.stdout)
 
 
+@pytest.mark.slow
 @posix
 @pytest.mark.parametrize("said", ["10 it/s || echo 30 it/s", "30 ms || echo 10 ms"])
 def test_it_finds_the_one_change_that_matters(said):
@@ -42,6 +47,24 @@ def test_it_finds_the_one_change_that_matters(said):
     )
 
 
+@pytest.mark.slow
+@posix
+@pytest.mark.parametrize(
+    ("result", "same", "verdict", "said"),
+    [
+        ("0.5", True, "confirmed", "the same results"),
+        ("0.5$MALLOC_PERTURB_", False, "unsafe", "other results"),
+        ("$(echo $$ | tr 0-9 a-j)", None, "confirmed", "could not be compared"),
+    ],
+)
+def test_what_the_command_prints_is_compared(result, same, verdict, said):
+    line = f'echo "loss {result}"; test "$MALLOC_PERTURB_" && echo 10 it/s || echo 30 it/s'
+    (found,) = tuned(line)["findings"]
+    assert (found["trial"]["same_result"], found["trial"]["verdict"]) == (same, verdict)
+    assert said in found["evidence"][0]
+
+
+@pytest.mark.slow
 @posix
 def test_a_run_that_fails_is_not_fast_and_a_kept_variable_stays():
     line = 'test "$KMP_BLOCKTIME" || echo 99 it/s; '
@@ -53,6 +76,7 @@ def test_a_run_that_fails_is_not_fast_and_a_kept_variable_stays():
     assert "zq42" not in json.dumps(data)
 
 
+@pytest.mark.slow
 @posix
 def test_a_flaky_command_is_called_so_and_no_remedy_is_blamed(tmp_path):
     count = f'echo >> "{tmp_path}/runs"; n=$(wc -l < "{tmp_path}/runs")'
@@ -61,6 +85,7 @@ def test_a_flaky_command_is_called_so_and_no_remedy_is_blamed(tmp_path):
     assert not any("status" in each["remark"] for each in tuning["attempts"])
 
 
+@pytest.mark.slow
 @posix
 @pytest.mark.parametrize(
     ("line", "options", "status", "said"),
@@ -75,6 +100,7 @@ def test_a_command_that_cannot_be_tuned(line, options, status, said):
     assert (done.returncode, done.stdout) == (status, "") and said in done.stderr
 
 
+@pytest.mark.slow
 @posix
 def test_a_budget_that_is_too_small_is_no_clean_bill(tmp_path):
     done = run(
@@ -86,28 +112,50 @@ def test_a_budget_that_is_too_small_is_no_clean_bill(tmp_path):
         "-c",
         "import time; time.sleep(999)",
         keep=False,
+        command=NEVER_BUSY,
     )
     assert "Could not tell" in done.stdout and "budget" in done.stdout
 
 
-class Imagined:
-    """Stands for both the command and the clock."""
+class Imagined(Deadline):
+    """Stands for the command, the clock and the load meter."""
 
-    def __init__(self, seconds, budget_s=1e6):
-        self.seconds, self.remaining_s, self.runs = seconds, budget_s, 0
+    def __init__(self, seconds, budget_s=1e6, spoilers=()):
+        self.seconds, self.clock, self.runs, self.spoilers = seconds, 0, 0, spoilers
+        super().__init__(budget_s)
+        first_s = seconds(set(), 0) or 1
+        self.history = RunHistory(self.run, Run(seconds=first_s, rate=1 / first_s), self, silent)
+        self.tuner = Tuner(self.history, self)
 
-    def run(self, remedy, limit_s):
+    def now(self):
+        return self.clock
+
+    def read(self):
+        return None
+
+    def since(self, start):
+        return Load(0, 0, spoilers=self.spoilers)
+
+    def run(self, changes, limit_s):
         self.runs += 1
-        seconds = self.seconds(set(remedy.variables), self.runs)
-        self.remaining_s -= seconds or 0.1
-        return Run(seconds, 1 / seconds) if seconds else Run(0.1, failure="crashed")
+        seconds = self.seconds(names_of(changes), self.runs)
+        self.clock += seconds or 0.1
+        return (
+            Run(seconds=seconds, rate=1 / seconds)
+            if seconds
+            else Run(seconds=0.1, failure="crashed")
+        )
 
 
-def contest(seconds, *remedies, budget_s=1e6):
-    command = Imagined(seconds, budget_s)
-    held = Contest(command, command, seconds(set(), 0), lambda step: None)
-    best = held.best([remedy_of(dict.fromkeys(names)) for names in remedies])
-    return set((best or Remedy("")).variables), best and held.confirm(best), command
+def contest(seconds, *remedies, **more):
+    command = Imagined(seconds, **more)
+    best = command.tuner.best([unsetting(names) for names in remedies])
+    return names_of(best or ()), best and command.tuner.confirm(best), command
+
+
+def test_a_busy_machine_confirms_nothing():
+    _, trial, _ = contest(lambda on, run: 1 if on else 3, "A", spoilers=("processes",))
+    assert (trial.verdict, trial.reason_code, trial.speedup) == ("untested", "busy", None)
 
 
 def test_helpful_changes_are_joined_and_needless_ones_dropped():
@@ -130,16 +178,15 @@ def test_a_remedy_that_fails_now_and_then_is_unsafe():
 @pytest.mark.parametrize("every", [2, 3, 4, 5])
 def test_failures_that_come_with_any_settings_are_the_commands_own(every):
     command = Imagined(lambda on, run: None if run % every == 0 else 1)
-    held = Contest(command, command, 1, lambda step: None)
-    remedies = [remedy_of({name: None}) for name in "ABC"]
+    held, remedies = command.tuner, [unsetting(name) for name in "ABC"]
     held.best(remedies)
-    assert held.failure == "crashed"
+    assert command.history.flaky_failure == "crashed"
     assert not any("crashed" in held.attempt(each).remark for each in remedies)
 
 
 def test_only_a_confirmed_gain_is_shown_as_faster():
     command = Imagined(lambda on, run: 0.8 if on else 1)
-    held, remedy = Contest(command, command, 1, lambda step: None), remedy_of({"A": None})
+    held, remedy = command.tuner, unsetting("A")
     held.best([remedy])
     attempts = (_attempt(held, remedy, None), _attempt(held, remedy, remedy))
     unproved, proved = (row[2] for row in attempt_rows(Tuning("", 1, attempts)))
@@ -149,7 +196,7 @@ def test_only_a_confirmed_gain_is_shown_as_faster():
 def test_the_diagnosis_stays_when_no_variable_helps():
     gil = Finding("warning", "GIL", remedy=Remedy("Use processes."), id="job.gil")
     one = Finding("warning", "One", remedy=Remedy("Unset it.", unset=("A",)), id="job.one-thread")
-    tried = remedy_of({"A": None})
+    tried = unsetting("A")
     kept = _remaining([gil, one], [tried], None, finished=True)
     assert kept[0] == gil and (kept[1].severity, kept[1].remedy) == ("note", None)
     assert _remaining([gil, one], [], None, finished=False) == [gil, one]

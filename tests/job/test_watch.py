@@ -14,7 +14,10 @@ import pytest
 import mldoctor
 from helpers import KEEP, MLDOCTOR, ROOT, is_alive, run, until, write
 
-pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and scripts")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and scripts"),
+]
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 JOBS = ROOT / "benchmarks/clinic/jobs"
 COUNTER = """
@@ -202,7 +205,8 @@ def test_the_job_outlives_a_killed_mldoctor_and_nothing_else_does():
 
 
 @pytest.mark.parametrize(
-    "broken", ["job.sampler.Sampler.sample", "job.sampler.Sampler.__init__", "cli.watch.deliver"]
+    "broken",
+    ["monitor.sampler.Sampler.sample", "monitor.sampler.Sampler.__init__", "cli.watch.deliver"],
 )
 def test_a_fault_in_mldoctor_does_not_reach_the_job(broken):
     code = (
@@ -263,7 +267,7 @@ def test_a_python_job_behind_a_shell_is_seen_with_its_own_variables_and_lines(tm
 @linux
 def test_without_py_spy_it_says_so_and_uses_the_rest(tmp_path):
     code = (
-        "import sys, mldoctor.cli, mldoctor.job.spy as spy\n"
+        "import sys, mldoctor.cli, mldoctor.monitor.spy as spy\n"
         "spy.find_py_spy = lambda: sys.argv[1] or None\n"
         "sys.exit(mldoctor.cli.main(sys.argv[2:]))"
     )

@@ -7,10 +7,10 @@ import pytest
 
 from helpers import write
 from mldoctor import Unknown
+from mldoctor.gather.studies import has_hardware_for
 from mldoctor.machine import cpu, power, storage
 from mldoctor.machine.emulation import emulator
 from mldoctor.machine.load import Reading, between
-from mldoctor.measure.studies import has_hardware_for
 from mldoctor.model.machine import Cpu, Limits, Volume
 from mldoctor.testing import make_facts
 
@@ -83,13 +83,37 @@ def test_a_cpu_that_nothing_describes_is_unknown_with_the_reason(tmp_path, monke
     ],
 )
 def test_only_a_real_loss_spoils_timings(limits, busy_s, own_s, steal_s, spoilers):
-    start, end = Reading(0, 0, 0, 0, 0, 0), Reading(1, busy_s, own_s, steal_s, 0, 0)
+    start, end = (
+        Reading(time_s=0, busy_s=0, own_s=0, steal_s=0, swapped_bytes=0, memory_stall_s=0),
+        Reading(
+            time_s=1, busy_s=busy_s, own_s=own_s, steal_s=steal_s, swapped_bytes=0, memory_stall_s=0
+        ),
+    )
     assert between(start, end, limits).spoilers == spoilers
 
 
 @pytest.mark.parametrize("short", [True, False])
 def test_swapping_counts_only_where_our_own_memory_is_short(short):
-    start, end = Reading(0, 0, 0, 0, 0, 0, short), Reading(1, 0, 0, 0, 10**8, 0, short)
+    start, end = (
+        Reading(
+            time_s=0,
+            busy_s=0,
+            own_s=0,
+            steal_s=0,
+            swapped_bytes=0,
+            memory_stall_s=0,
+            memory_is_short=short,
+        ),
+        Reading(
+            time_s=1,
+            busy_s=0,
+            own_s=0,
+            steal_s=0,
+            swapped_bytes=10**8,
+            memory_stall_s=0,
+            memory_is_short=short,
+        ),
+    )
     assert between(start, end, Limits(2, 2)).spoilers == ("memory",) * short
 
 

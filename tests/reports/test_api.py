@@ -5,7 +5,7 @@ import pytest
 
 import mldoctor
 from helpers import KEPT, found, library, measurement, only
-from mldoctor.engine.turns import taking_turns
+from mldoctor.process.measurement_lock import taking_turns
 from mldoctor_checks import live
 
 
@@ -13,6 +13,7 @@ def test_every_public_name_exists():
     assert all(hasattr(mldoctor, name) for name in mldoctor.__all__)
 
 
+@pytest.mark.slow
 def test_diagnose_returns_a_report_and_sees_the_live_program(capfd):
     tracemalloc.start()
     try:
@@ -26,6 +27,7 @@ def test_diagnose_returns_a_report_and_sees_the_live_program(capfd):
     assert capfd.readouterr() == ("", "")
 
 
+@pytest.mark.slow
 def test_a_pool_resized_in_code_is_seen():
     import numpy  # noqa: F401
     import threadpoolctl

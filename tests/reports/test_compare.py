@@ -7,13 +7,16 @@ from msgspec.structs import replace
 
 from helpers import AVX512, KEPT, library, measurement, report, run
 from mldoctor import Experiment, Finding, Remedy
-from mldoctor.comparing.compare import compare
-from mldoctor.engine.options import Options
+from mldoctor.commands.compare import compare
+from mldoctor.compare.causes import own_findings
 from mldoctor.model.findings import Trial
+from mldoctor.model.options import Options
 from mldoctor.model.report import CheckResult, Report
 from mldoctor.report.saved import from_data
 from mldoctor.report.verdict import verdict
 from mldoctor.testing import make_facts
+
+pytestmark = pytest.mark.slow
 
 PRODUCT = "numpy.matmul-float32"
 
@@ -174,9 +177,16 @@ def test_several_pythons_share_one_budget(monkeypatch):
         now[0] += options.budget_s
         return node()
 
-    monkeypatch.setattr("mldoctor.comparing.compare.examine", examine)
-    monkeypatch.setattr(
-        "mldoctor.comparing.compare.time", SimpleNamespace(monotonic=lambda: now[0])
-    )
+    monkeypatch.setattr("mldoctor.commands.compare.examine", examine)
+    monkeypatch.setattr("mldoctor.commands.compare.time", SimpleNamespace(monotonic=lambda: now[0]))
     compare([sys.executable] * 4, Options(budget_s=2), lambda step: None)
     assert budgets == [0.5] * 4
+
+
+def test_two_sides_with_different_faults_of_one_check_each_keep_their_own():
+    def broken(library):
+        finding = Finding("error", f"{library} does not import.", id="python.broken-import")
+        return Report("0", "quick", make_facts(), (), (finding,))
+
+    assert own_findings(broken("JAX"), broken("PyTorch")) == list(broken("JAX").findings)
+    assert own_findings(broken("JAX"), broken("JAX")) == []

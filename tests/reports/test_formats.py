@@ -76,6 +76,7 @@ def test_an_inconclusive_trial_says_why():
     assert "Could not tell, since time ran out: 1.5× (1.5–1.5) on a product." in text
 
 
+@pytest.mark.slow
 def test_the_published_schema_is_current_and_accepts_real_reports():
     def fields(schema):
         return {
@@ -90,6 +91,7 @@ def test_the_published_schema_is_current_and_accepts_real_reports():
         jsonschema.validate({**data, "findings": [{"severity": "dire", "summary": ""}]}, SCHEMA)
 
 
+@pytest.mark.slow
 @seeded
 @given(
     st.text()
@@ -102,6 +104,7 @@ def test_each_format_reads_back_to_the_same_report(text):
     assert [reader.parse(original.render(form)) for form in DATA_FORMATS] == [original] * 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", DATA_FORMATS)
 @pytest.mark.parametrize(
     "mangle",
@@ -148,6 +151,7 @@ def logged(text, prefix):
     return [prefix.format(line=number, second=number % 60) + line for number, line in lines]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", DATA_FORMATS)
 @pytest.mark.parametrize("log", LOG_PREFIXES)
 def test_a_report_is_read_from_a_log(form, log):
@@ -192,6 +196,7 @@ BAD = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", BAD)
 def test_bad_input_gets_one_line_that_names_the_cause(name):
     text, said = BAD[name]
@@ -200,6 +205,7 @@ def test_bad_input_gets_one_line_that_names_the_cause(name):
     assert said in done.stderr
 
 
+@pytest.mark.slow
 @seeded
 @given(
     st.sampled_from(DATA_FORMATS),
@@ -239,6 +245,7 @@ def tags(html):
     return found
 
 
+@pytest.mark.slow
 @seeded
 @given(
     st.lists(
@@ -279,6 +286,7 @@ def test_the_page_loads_nothing_and_has_its_charts():
     assert "<html" not in SAMPLE._repr_html_()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("count", "carried"), [(500, True), (20_000, False)])
 def test_markdown_fits_a_ticket(count, carried):
     packages = tuple(
@@ -294,6 +302,7 @@ def test_markdown_fits_a_ticket(count, carried):
     assert (read == large, "to fit a ticket" not in text) == (carried, carried)
 
 
+@pytest.mark.slow
 def test_show_converts_and_gates(tmp_path):
     done = run("show", FIXTURES[0], "-o", tmp_path / "a.md", "--fail-on", "warning", keep=False)
     assert done.returncode == 1

@@ -14,6 +14,8 @@ import mldoctor
 from helpers import KEEP, every_form, report, run, until, write
 from mldoctor.machine.processes import program_name
 
+pytestmark = pytest.mark.slow
+
 posix = pytest.mark.skipif(os.name != "posix", reason="needs sh")
 seeded = settings(
     derandomize=True,

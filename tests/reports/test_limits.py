@@ -3,6 +3,8 @@
 import random
 from xml.etree import ElementTree
 
+import pytest
+
 from mldoctor import Finding, Remedy
 from mldoctor.model.report import CheckResult, Report
 from mldoctor.report.reader import parse
@@ -35,6 +37,7 @@ def test_markdown_shows_fewer_findings_to_fit_a_ticket_and_still_carries_all():
     assert parse(text) == report
 
 
+@pytest.mark.slow
 def test_markdown_says_so_if_even_the_data_does_not_fit():
     text = unmet(5000).render("markdown")
     assert len(text) < GITHUB_LIMIT and "5000 errors" in text and "The data is left out" in text

@@ -53,6 +53,7 @@ IN_MESSAGES = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("place", IN_MESSAGES)
 @settings(seeded, max_examples=3)
 @given(secrets, st.sampled_from(["", "'", " see ", "("]))
@@ -85,6 +86,7 @@ def test_a_secret_in_a_foreign_message_reaches_no_format(place, secret, around):
         assert secret not in every_form(redacted(report))
 
 
+@pytest.mark.slow
 @seeded
 @given(secrets, st.sampled_from(["OMP_", "MKL_", "NUMBA_", "OMP_NUM_THREADS", "JAX_DEBUG_"]))
 def test_a_recorded_variable_shows_only_a_value_that_is_a_setting(secret, name):
@@ -103,6 +105,7 @@ RELEASED = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("word", ["thread", "library", "matrix", "measure", "threads", "check"])
 @pytest.mark.parametrize("variable", ["USER", "HOSTNAME", "API_TOKEN"])
 def test_a_name_or_secret_that_is_one_of_our_words_goes_only_from_foreign_text(

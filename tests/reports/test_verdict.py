@@ -43,8 +43,8 @@ HARMFUL = [
     ("findings", note(symptom_of="a.b")),
 ]
 HARMFUL_ALONE = [  # a comparison has no checks of its own, and its notes are about gaps
-    ("checks", CheckResult("c.d", "skipped", DESELECTED)),
-    ("checks", CheckResult("c.d", "skipped", "ignored: pinned")),
+    ("checks", CheckResult("c.d", "skipped", DESELECTED, "deselected")),
+    ("checks", CheckResult("c.d", "skipped", "ignored: pinned", "ignored")),
     ("findings", note(experiment=TRIED, trial=trial("inconclusive", 0.9, 1.6))),
     ("findings", note(experiment=TRIED, trial=Trial("untested", "a.b", reason="not measured"))),
 ]
@@ -68,6 +68,7 @@ def has_tick(report):
     return "✓" in shown
 
 
+@pytest.mark.slow
 @settings(derandomize=True, max_examples=150, deadline=None, database=None)
 @given(st.sampled_from(ALL_CLEAR), st.lists(st.sampled_from(HARMLESS), max_size=4), st.data())
 def test_harmless_things_keep_the_tick_and_any_harmful_one_takes_it(report, harmless, data):

@@ -45,19 +45,3 @@ def _resolved(folder: str) -> str:
         return os.path.realpath(folder)
     except OSError:  # the working directory is gone
         return folder
-
-
-def complain(message: str, command: "Sequence[str]" = (), redact: bool = True) -> None:
-    """Print one line on stderr. `command` is the user's, whose arguments it must not repeat."""
-    import contextlib
-
-    from ..redaction.redactor import Private, Redactor
-    from . import progress
-
-    progress.clear()
-    if redact:
-        message = Redactor(Private.here()._replace(arguments=tuple(command[1:]))).own(message)
-    line = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in message)
-    if sys.stderr is not None:  # print would write to stdout, which may be a job's
-        with contextlib.suppress(OSError):
-            print(f"mldoctor: {line}", file=sys.stderr, flush=True)

@@ -78,6 +78,7 @@ def _choosing(parser: Parser, budget: str = "90; 600 with --deep") -> None:
         default=[],
         help="a variable that is set on purpose: no trial changes it",
     )
+    add("--debug-log", metavar="FILE", help="write each worker, trial and decision here, redacted")
     if budget:
         add("--budget", metavar="SECONDS", type=_seconds, help=f"time limit ({budget})")
 

@@ -3,13 +3,17 @@
 import argparse
 import errno
 import importlib
+import logging
 import os
 import sys
 
 from ..errors import CannotExamine, CannotRun, UsageError
 from ..model.foreign import foreign_error
-from . import complain, progress
+from . import progress
 from .arguments import parse
+from .complain import complain
+
+log = logging.getLogger(__name__)
 
 SHOW_PROGRESS = ("diagnose", "fix", "compare", "tune")
 THREAD_STACK_BYTES = 1 << 20
@@ -21,6 +25,7 @@ def run(words: list[str], started: float) -> int:
     try:
         arguments = parse(words)
         arguments.started = started
+        _start_log(arguments)
         _fit_address_space_limit()
         if arguments.command in SHOW_PROGRESS:
             progress.show(arguments, "starting")
@@ -34,11 +39,22 @@ def run(words: list[str], started: float) -> int:
     except KeyboardInterrupt:
         message, status = "interrupted", 130
     except Exception as error:
+        log.info("a fault in mldoctor itself", exc_info=True)
         if os.environ.get("MLDOCTOR_DEBUG"):
             raise
         message, status = _unexpected(error), 3
+    log.info("exit status %d: %s", status, message)
     complain(message, getattr(arguments, "words", ()), getattr(arguments, "redact", True))
     return status
+
+
+def _start_log(arguments: argparse.Namespace) -> None:
+    if path := getattr(arguments, "debug_log", None):
+        from ..report import debug_log
+
+        words, redact = getattr(arguments, "words", ()), getattr(arguments, "redact", True)
+        debug_log.start(os.path.expanduser(path), command=words, redact=redact)
+        log.info("command: %s", arguments.command)
 
 
 def _fit_address_space_limit() -> None:

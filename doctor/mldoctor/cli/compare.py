@@ -4,9 +4,9 @@ import argparse
 import glob
 import os
 
-from ..comparing.compare import compare
+from ..commands.compare import compare
+from ..environments.find import is_python
 from ..errors import UsageError
-from ..target.find import is_python
 from .output import check_outputs, deliver
 from .progress import progress
 from .settings import options_of

@@ -14,5 +14,5 @@ def run(arguments: argparse.Namespace) -> int:
     pages = [f"{check.id}: {check.title}\n\n{check.doc}".rstrip() for check in checks]
     pages += [f"{f.id}: {f.reason}" for f in registry.failures if f.id.startswith(arguments.id)]
     paragraphs = (" ".join(each.split()) for each in "\n\n".join(pages).split("\n\n"))
-    say("\n\n".join(wrapped(inert(each)) for each in paragraphs) + "\n")
+    say("\n\n".join(wrapped(inert(paragraph)) for paragraph in paragraphs) + "\n")
     return 0

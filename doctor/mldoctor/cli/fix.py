@@ -1,14 +1,14 @@
 """`mldoctor fix`: the confirmed remedies, as lines that a shell can evaluate."""
 
 import argparse
-import contextlib
 import os
 import sys
 from collections.abc import Iterator
 
 import psutil
 
-from ..engine.examine import examine
+from ..commands.diagnose import examine
+from ..errors import ignoring
 from ..model.report import Report
 from ..registry import Registry
 from ..report import shell, words
@@ -29,7 +29,9 @@ def run(arguments: argparse.Namespace) -> int:
 def script(report: Report, dialect: str) -> Iterator[str]:
     """Only what a trial confirmed is a live line. All else is a comment, installs included."""
     yield shell.comment(f"mldoctor fix, for {report.facts.python.executable}", dialect)
-    worth_it = [each for each in report.findings if each.remedy and each.severity != "note"]
+    worth_it = [
+        finding for finding in report.findings if finding.remedy and finding.severity != "note"
+    ]
     for finding in worth_it:
         trial, remedy = finding.trial, finding.remedy
         assert remedy
@@ -49,7 +51,7 @@ def script(report: Report, dialect: str) -> Iterator[str]:
 
 def _calling_shell() -> str:
     names = [os.environ.get("SHELL", "")]
-    with contextlib.suppress(psutil.Error, OSError):
+    with ignoring(psutil.Error, OSError):
         names[:0] = [parent.name() for parent in psutil.Process().parents()[:3]]
     for name in names:
         name = os.path.basename(name).lower().lstrip("-").removesuffix(".exe")

@@ -1,7 +1,6 @@
 """Where a command's words go: the result to stdout and files, progress to stderr."""
 
 import argparse
-import contextlib
 import errno
 import functools
 import io
@@ -14,12 +13,12 @@ import textwrap
 from collections.abc import Callable
 from pathlib import Path
 
-from ..errors import UsageError
+from ..errors import UsageError, ignoring
 from ..model.report import Report
 from ..report import render
 from ..report.redact import redacted
 from ..report.words import MAX_WIDTH
-from . import complain
+from .complain import complain
 
 PARTLY_REDACTED = (
     "a report was saved with --no-redact, so names and secrets of its machine may remain. "
@@ -107,7 +106,7 @@ def _filled_in(path: str) -> str:
         raise UsageError(f"-o {path}: {unknown.group()} is neither {{host}} nor {{rank}}")
     filled = path.replace("{host}", platform.node()).replace("{rank}", rank or "")
     if filled != path:
-        with contextlib.suppress(OSError):
+        with ignoring(OSError):
             Path(filled).expanduser().parent.mkdir(parents=True, exist_ok=True)
     return filled
 
@@ -161,5 +160,5 @@ def _save(path: str, text: str) -> None:
     except OSError as error:
         raise UsageError(f"-o {path}: cannot write it: {error.strerror}") from None
     finally:
-        with contextlib.suppress(OSError):
+        with ignoring(OSError):
             partial.unlink()

@@ -2,17 +2,18 @@
 
 import argparse
 
-from ..target.crew import Crew
-from ..target.find import find_python
+from ..environments.find import find_python
+from ..model.environment import Environment
+from ..process.pool import worker_pool
 
 
 def run(arguments: argparse.Namespace) -> int:
-    with Crew() as crew:
-        crew.head_start(find_python(arguments.python))
+    with worker_pool() as pool:
+        pool.start_early(Environment.current(find_python(arguments.python)))
         # These take as long to import as the target does to start.
         from .. import config
-        from ..gate.run import run_gate
-        from ..gate.specs import parse_all
+        from ..commands.preflight import preflight
+        from ..requirements.specs import parse_all
         from .output import check_outputs, deliver
         from .settings import options_of
 
@@ -21,5 +22,5 @@ def run(arguments: argparse.Namespace) -> int:
         specs = arguments.require if given else config.load(arguments.config).require
         needs = parse_all(specs, arguments.requirement)
         check_outputs(arguments)
-        report = run_gate(needs, options, crew)
+        report = preflight(needs, options, pool)
     return deliver(report, arguments)

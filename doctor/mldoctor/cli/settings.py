@@ -3,7 +3,7 @@
 import argparse
 
 from .. import config
-from ..engine.options import Options
+from ..model.options import Options
 
 
 def options_of(arguments: argparse.Namespace) -> Options:

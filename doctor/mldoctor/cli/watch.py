@@ -2,26 +2,29 @@
 
 import argparse
 import contextlib
+import logging
 import os
 import sys
 import time
 
 import psutil
 
-from ..engine.options import Options
-from ..errors import CannotExamine, UsageError
-from ..job.child import Child, end_like
-from ..job.examine import examine_job
-from ..job.task_limit import tasks_are_scarce
-from ..job.watcher import Watcher
+from ..commands.watch import examine_job
+from ..errors import CannotExamine, UsageError, ignoring
 from ..machine.processes import program_name
 from ..model.foreign import foreign_error
+from ..model.options import Options
+from ..monitor.child import Child, end_like
+from ..monitor.task_limit import tasks_are_scarce
+from ..monitor.watcher import Watcher
+from ..process.pool import WorkerPool, worker_pool
 from ..registry import Registry
-from ..target.crew import Crew
-from . import complain
+from .complain import complain
 from .output import check_outputs, deliver
 from .progress import progress
 from .settings import options_of
+
+log = logging.getLogger(__name__)
 
 DURATION_S = 30.0
 
@@ -32,7 +35,7 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.words and arguments.duration:
         raise UsageError("--duration goes with --pid; a command is watched until it ends")
     options, registry = options_of(arguments), Registry.installed()
-    registry.select(options.only, (*options.skip, *options.ignore))
+    registry.selection(options)  # refuse a wrong id before the job starts
     check_outputs(arguments)
     return (_command if arguments.words else _process)(arguments, options, registry)
 
@@ -41,13 +44,13 @@ def _command(arguments: argparse.Namespace, options: Options, registry: Registry
     child = Child(arguments.words)
     try:
         with contextlib.ExitStack() as stack:
-            crew = _crew_if_spare(stack)
-            with Watcher(crew, child.pid, from_birth=True, helpers=child.helper_pids) as watcher:
+            pool = _pool_if_spare(stack)
+            with Watcher(pool, child.pid, from_birth=True, helpers=child.helper_pids) as watcher:
                 status = child.wait(watcher.poll)
             child.allow_interrupt(True)
             job = watcher.job(arguments.words[0], status)
             report = examine_job(
-                watcher, job, crew or stack.enter_context(Crew()), options, registry
+                watcher, job, pool or stack.enter_context(worker_pool()), options, registry
             )
         # stdout is the job's, even when stderr is closed.
         with open(os.devnull, "w") as nowhere, contextlib.redirect_stdout(sys.stderr or nowhere):
@@ -55,6 +58,7 @@ def _command(arguments: argparse.Namespace, options: Options, registry: Registry
     except KeyboardInterrupt:
         complain("interrupted before the report")
     except Exception as error:
+        log.info("no report", exc_info=True)
         if os.environ.get("MLDOCTOR_DEBUG"):
             raise
         why = error if isinstance(error, UsageError | CannotExamine) else foreign_error(error)
@@ -63,9 +67,9 @@ def _command(arguments: argparse.Namespace, options: Options, registry: Registry
     return end_like(child.wait())
 
 
-def _crew_if_spare(stack: contextlib.ExitStack) -> Crew | None:
+def _pool_if_spare(stack: contextlib.ExitStack) -> WorkerPool | None:
     """Helpers run beside the job only if it cannot need their place."""
-    return None if tasks_are_scarce() else stack.enter_context(Crew())
+    return None if tasks_are_scarce() else stack.enter_context(worker_pool())
 
 
 def _process(arguments: argparse.Namespace, options: Options, registry: Registry) -> int:
@@ -79,8 +83,8 @@ def _process(arguments: argparse.Namespace, options: Options, registry: Registry
     name = program_name(process.pid)
     interrupted, end = False, time.monotonic() + (arguments.duration or DURATION_S)
     with contextlib.ExitStack() as stack, progress(arguments) as show:
-        crew = _crew_if_spare(stack)
-        with Watcher(crew, process.pid, from_birth=False) as watcher:
+        pool = _pool_if_spare(stack)
+        with Watcher(pool, process.pid, from_birth=False) as watcher:
             try:
                 while (left_s := end - time.monotonic()) > 0 and _lives(process):
                     show(f"watching {name} for {left_s:.0f} s more; Ctrl-C reports now")
@@ -89,12 +93,14 @@ def _process(arguments: argparse.Namespace, options: Options, registry: Registry
             except KeyboardInterrupt:
                 interrupted = True
         job = watcher.job(name, None)
-        report = examine_job(watcher, job, crew or stack.enter_context(Crew()), options, registry)
+        report = examine_job(
+            watcher, job, pool or stack.enter_context(worker_pool()), options, registry
+        )
     status = deliver(report, arguments)
     return 130 if interrupted else status
 
 
 def _lives(process: psutil.Process) -> bool:
-    with contextlib.suppress(psutil.Error):
+    with ignoring(psutil.Error):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     return False

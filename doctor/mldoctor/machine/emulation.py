@@ -1,11 +1,11 @@
 """Whether a worker's instructions are being translated, as seen from outside it."""
 
-import contextlib
 import os
 import re
 
 import psutil
 
+from ..errors import ignoring
 from ..model.machine import Cpu
 from ..model.record import known_or
 
@@ -20,7 +20,7 @@ EMULATORS = {
 
 def emulator(pid: int, machine: str, cpu: Cpu) -> str | None:
     """`machine` is the architecture that the worker believes it has."""
-    with contextlib.suppress(psutil.Error, OSError):
+    with ignoring(psutil.Error, OSError):
         program = os.path.basename(psutil.Process(pid).exe())
         for pattern, name in EMULATORS.items():
             if re.fullmatch(pattern, program):

@@ -6,6 +6,7 @@ import mmap
 import os
 import platform
 import re
+import sys
 import time
 from collections.abc import Callable, Iterable
 from typing import Literal
@@ -33,7 +34,7 @@ MOST_LOOKS = 10
 ROSETTA = "mldoctor itself runs under Rosetta, where other processes' CPU times are wrong"
 
 
-class Reading(Record, frozen=True):
+class Reading(Record, frozen=True, kw_only=True):
     """Counters, of which only differences mean anything."""
 
     time_s: float
@@ -46,7 +47,10 @@ class Reading(Record, frozen=True):
 
 
 class LoadMeter:
-    def __init__(self, limits: Limits, workers: Callable[[], Iterable[int]]) -> None:
+    def __init__(
+        self, limits: Limits, workers: Callable[[], Iterable[int]], *, runs_commands: bool = False
+    ) -> None:
+        self._is_blind = runs_commands and sys.platform == "win32"
         self._limits = limits
         self._workers = workers
         levels = Cgroups().levels("memory")
@@ -56,6 +60,8 @@ class LoadMeter:
     def read(self) -> Reading | Unknown:
         if under_rosetta():
             return Unknown(ROSETTA)
+        if self._is_blind:
+            return Unknown("Windows does not count the CPU time of a process that has ended")
         if not (times := busy_times()):
             return Unknown("the system's CPU times cannot be read")
         allowed = known_or(self._limits.affinity, ())
@@ -95,7 +101,7 @@ class LoadMeter:
                 return replace(load, spoilers=tuple(s for s in load.spoilers if s != "processes"))
             busiest = self._busiest(before)
             # A launcher starts several mldoctors at once. They load, and then wait for their turn.
-            if not any(_is_a_doctors(each.pid) for each in busiest):
+            if not any(_is_a_doctors(task.pid) for task in busiest):
                 break
         return replace(load, other_cpus=now.other_cpus, processes=busiest)
 

@@ -1,10 +1,10 @@
 """The operating system, and its own tools."""
 
-import contextlib
 import platform
 import subprocess
 import sys
 
+from ..errors import ignoring
 from ..model.machine import System
 
 
@@ -12,7 +12,7 @@ def describe_system() -> System:
     distribution = None
     if sys.platform == "darwin":
         distribution = f"macOS {platform.mac_ver()[0]}"
-    with contextlib.suppress(OSError, ValueError):
+    with ignoring(OSError, ValueError):
         distribution = platform.freedesktop_os_release().get("PRETTY_NAME")
     return System(platform.system(), platform.release(), platform.machine(), distribution)
 

@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from .environment import Changes, PinCpus, SetVariable, UnsetVariable, merged, unsetting
 from .foreign import Own
 from .record import Record
 
@@ -20,6 +21,20 @@ class Remedy(Record, frozen=True):
     unset: tuple[Own, ...] = ()
     commands: tuple[Own, ...] = ()
     cpus: tuple[int, ...] | None = None
+
+    @classmethod
+    def of(cls, text: str, changes: Changes) -> "Remedy":
+        return cls(
+            text,
+            set={c.name: c.value for c in changes if isinstance(c, SetVariable)},
+            unset=tuple(c.name for c in changes if isinstance(c, UnsetVariable)),
+            cpus=next((c.cpus for c in changes if isinstance(c, PinCpus)), None),
+        )
+
+    @property
+    def changes(self) -> Changes:
+        settings = (SetVariable(name, value) for name, value in self.set.items())
+        return merged(settings, unsetting(self.unset), [PinCpus(self.cpus)] if self.cpus else [])
 
     @property
     def variables(self) -> dict[str, str | None]:
@@ -61,6 +76,10 @@ class Trial(Record, frozen=True):
     yardstick: Own | None = None  # what stood in for the remedy
     reason: Own | None = None  # why it is untested, inconclusive or unsafe
     given: tuple[Own, ...] = ()  # findings whose remedies both sides had
+    reason_code: Literal["kept", "out-of-time", "busy", "too-few-pairs", "shared-core"] | None = (
+        None
+    )
+    rates: tuple[tuple[float, float], ...] = ()  # of each pair: as is, and with the remedy
 
     @property
     def shows_loss(self) -> bool:
@@ -83,3 +102,23 @@ class Finding(Record, frozen=True):
     id: Own = ""  # the check's, filled in for it
     trial: Trial | None = None
     side: str | None = None  # in a comparison, whose finding it is
+
+    @property
+    def changes(self) -> Changes:
+        return self.remedy.changes if self.remedy else ()
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        """Its check and its subject: what its remedy changes, or else the benchmark that it is about.
+
+        Only a finding with neither is told from the check's others by its summary.
+        """
+        tried = (
+            self.experiment.benchmarks[0]
+            if self.experiment and self.experiment.benchmarks
+            else None
+        )
+        subject = [change.name for change in self.changes] or [
+            self.symptom_of or tried or self.summary
+        ]
+        return self.id, *subject

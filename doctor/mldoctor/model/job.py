@@ -55,7 +55,7 @@ class Activity(Record, frozen=True):
     """The stack samples that found one kind of thread doing one thing, from one line."""
 
     role: Role  # a main thread, another thread, or a data loader's worker
-    doing: Own  # a name from job/activities.toml
+    doing: Own  # one of model/library.py's Doing, or else python
     place: str  # the innermost line of the user's own code, if there is one
     samples: int
 
@@ -72,13 +72,14 @@ class Job(Record, frozen=True):
     threads: tuple[Task, ...] = ()
     others: tuple[Task, ...] = ()  # the busiest processes outside the job
     processes_started: int = 0
-    python: bool = False  # if not, the facts' `python` is mldoctor's own
+    python: bool = False
     frameworks: tuple[Own, ...] = ()  # the known libraries that it loaded
     libraries: tuple[str, ...] = ()  # BLAS, OpenMP and GPU libraries
     data_files: dict[str, int] = {}  # the first few that were seen open, by extension
     on_gpu: bool | None = None
     activities: tuple[Activity, ...] | Unknown = NOT_GATHERED
     exit_status: int | None = None  # negative for a signal; None if it was still running
+    python_examined: bool = False  # if not, the facts' `python` is mldoctor's own
 
     @property
     def gpu_busy(self) -> bool:

@@ -5,19 +5,28 @@ import re
 import textwrap
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar, get_origin
+from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import msgspec
 from msgspec.structs import replace
 
 from .facts import Facts
 from .findings import Finding
+from .job import JOB_CHECKS
 from .record import Record
 
 Judge = Callable[[Facts], Iterable[Finding] | None]
 R = TypeVar("R", bound=Record)
 
+# environment: any environment, a watched job's too. interpreter: the same, if the job is in Python.
+# shell: how the user's shell finds Python. examination: this moment. job: what was seen of a job.
+Scope = Literal["environment", "interpreter", "shell", "examination", "job"]
+Slows = Literal["cpu", "threads"]
+Study = Literal["precision", "timing"]
+
 ANY_PROBE = "*"
+IMPORT_TIMEOUT_S = 45.0
+WORKER_FILES = Path(__file__).parents[2] / "mldoctor_worker"
 
 
 def matches(identifier: str, prefixes: Iterable[str]) -> bool:
@@ -38,7 +47,7 @@ class Benchmark(Record, frozen=True):
     shape: str = ""  # how to say a size, such as "{0}×{0}"
     threaded: bool = False
     routine: bool = True  # False: only for trials and --deep
-    on_device: bool = False  # it runs only where PyTorch has a GPU that no one else is using
+    on_device: bool = False  # it runs only on a working GPU that no one else is using
     tolerance: float = 1e-3  # by how much two results may differ, relative to their largest value
     version: int = 1  # raise it when the workload changes, so that old results are not compared
     memory_bytes: Callable[[int], int] | None = None  # by size, where that is much
@@ -46,6 +55,9 @@ class Benchmark(Record, frozen=True):
     peak_share: float | None = None  # or the share of the CPU's float32 peak that it should reach
     sweep: bool = False  # measure it by thread count too, through the file's set_threads(count)
     path: str | os.PathLike[str] | None = None  # if not in the probe's own file
+    # What sets its pace. blas: the BLAS alone. matmul: the library's own matrix multiplication.
+    kind: Literal["blas", "matmul", "memory", "python"] | None = None
+    headline: bool = False  # a short report shows it, beside each library's first benchmark
 
 
 class Probe(Record, frozen=True):
@@ -66,13 +78,15 @@ class Probe(Record, frozen=True):
 
 def validated(probe: Probe) -> Probe:
     """A plugin's probe, with tuples in place of lists. Raises an error that names a wrong field."""
-    benchmarks = tuple(_with_declared_types(each, Benchmark) for each in probe.benchmarks)
-    for each in benchmarks:
-        if not (each.sizes and each.per > 0):
-            raise ValueError(f"the benchmark {each.function} needs a size, and a `per` above 0")
-        each.shape.format(each.sizes[0])
-        if each.memory_bytes is not None:
-            int(each.memory_bytes(each.sizes[0]))
+    benchmarks = tuple(_with_declared_types(benchmark, Benchmark) for benchmark in probe.benchmarks)
+    for benchmark in benchmarks:
+        if not (benchmark.sizes and benchmark.per > 0):
+            raise ValueError(
+                f"the benchmark {benchmark.function} needs a size, and a `per` above 0"
+            )
+        benchmark.shape.format(benchmark.sizes[0])
+        if benchmark.memory_bytes is not None:
+            int(benchmark.memory_bytes(benchmark.sizes[0]))
     return replace(_with_declared_types(probe, Probe), benchmarks=benchmarks)
 
 
@@ -104,25 +118,51 @@ class Check(Record, frozen=True):
     probes: tuple[str, ...]
     title: str
     doc: str
-    cpu_only: bool = False
+    scope: Scope = "environment"
+    slows: Slows | None = None
+    superseded_by: tuple[str, ...] = ()
+    study: Study | None = None
 
 
 def check(
-    id: str, *, probes: Sequence[str] = (), cpu_only: bool = False
+    id: str,
+    *,
+    probes: Sequence[str] = (),
+    scope: Scope | None = None,
+    slows: Slows | None = None,
+    superseded_by: Sequence[str] = (),
+    study: Study | None = None,
 ) -> Callable[[Judge], Check]:
     """Declare a check: a pure function of Facts that yields Findings.
 
     The docstring's first line is its title, and the whole is what `mldoctor explain` prints.
-    `probes` names the probes that it reads, or is `["*"]` for all. `cpu_only` says that its faults
-    slow only work on the CPU, so that they cost nothing to a job that keeps its GPU busy.
+    `probes` names the probes that it reads, or is `["*"]` for all. docs/plugins.md has the rest.
     """
     if not re.fullmatch(r"[a-z0-9]+([.-][a-z0-9]+)*", id):
         raise ValueError(f"a check id is lower-case words joined by . and -, not {id!r}")
-    if isinstance(probes, str):
-        raise TypeError(f"probes is a list of names: write probes=[{probes!r}]")
+    for name, given in (("probes", probes), ("superseded_by", superseded_by)):
+        if isinstance(given, str):
+            raise TypeError(f"{name} is a list of names: write {name}=[{given!r}]")
+    for name, value, kind in (
+        ("scope", scope, Scope),
+        ("slows", slows, Slows),
+        ("study", study, Study),
+    ):
+        if value is not None and value not in get_args(kind):
+            raise ValueError(f"{name} is one of {', '.join(get_args(kind))}, not {value!r}")
 
     def declare(judge: Judge) -> Check:
         title, _, doc = (judge.__doc__ or id).strip().partition("\n")
-        return Check(id, judge, tuple(probes), title, textwrap.dedent(doc).strip(), cpu_only)
+        return Check(
+            id,
+            judge,
+            probes=tuple(probes),
+            title=title,
+            doc=textwrap.dedent(doc).strip(),
+            scope=scope or ("job" if id.startswith(JOB_CHECKS) else "environment"),
+            slows=slows,
+            superseded_by=tuple(superseded_by),
+            study=study,
+        )
 
     return declare

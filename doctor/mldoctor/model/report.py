@@ -10,8 +10,8 @@ from .job import Tuning
 from .record import Record
 
 SCHEMA_VERSION = 1
-DESELECTED = "left out by --only or --skip"
 IGNORED = "ignored: "  # begins the reason of a check that the configuration sets aside
+DESELECTED = "left out by --only or --skip"
 
 Status = Literal["passed", "found", "skipped", "failed"]
 
@@ -20,6 +20,7 @@ class CheckResult(Record, frozen=True):
     id: Own
     status: Status
     reason: Own | None = None
+    reason_code: Literal["deselected", "ignored"] | None = None
 
 
 class Gap(Record, frozen=True):
@@ -72,7 +73,7 @@ class Report(Record, frozen=True):
 
     def failing(self, fail_on: str = "error") -> list[Finding]:
         """The findings at or above a severity."""
-        return [each for each in self.findings if each.severity in _at_or_above(fail_on)]
+        return [finding for finding in self.findings if finding.severity in _at_or_above(fail_on)]
 
     def gating(self, fail_on: str = "error") -> list[Finding]:
         """The findings that give exit status 1. A requirement that is not met always does."""

@@ -1,6 +1,5 @@
 """Redacts one piece of text, by its kind. docs/reports.md says what goes and what stays."""
 
-import contextlib
 import getpass
 import os
 import re
@@ -9,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 from typing import NamedTuple
 
+from ..errors import ignoring
 from ..model.foreign import MARKED
 from . import patterns, values
 
@@ -31,10 +31,10 @@ class Private(NamedTuple):
     def here(cls) -> "Private":
         variables, host = dict(os.environ), socket.gethostname()
         users = {variables.get(name, "") for name in ("USER", "LOGNAME", "USERNAME", "SUDO_USER")}
-        with contextlib.suppress(OSError, KeyError, ImportError):
+        with ignoring(OSError, KeyError, ImportError):
             users.add(getpass.getuser())
         hosts = {host, *(variables.get(name, "") for name in ("HOSTNAME", "COMPUTERNAME"))}
-        hosts |= {each.partition(".")[0] for each in hosts}
+        hosts |= {host.partition(".")[0] for host in hosts}
         home = os.path.expanduser("~").rstrip("/\\")
         homes = {home, os.path.realpath(home)} if len(home) > 3 and os.path.isabs(home) else set()
         return cls(

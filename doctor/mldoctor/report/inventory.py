@@ -73,7 +73,7 @@ def _gpu(gpu: Gpu) -> str:
         ("PCIe {}", load.link_generation),
         ("{} lanes", load.link_width),
     )
-    return ", ".join(said) + f"; under load {', '.join(loaded)}" * bool(loaded)
+    return ", ".join(said) + (f"; under load {', '.join(loaded)}" if loaded else "")
 
 
 def _framework(probe: ProbeResult) -> str:

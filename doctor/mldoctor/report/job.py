@@ -23,7 +23,7 @@ DOING = {
 }
 
 
-class Lane(Record, frozen=True):
+class Lane(Record, frozen=True, kw_only=True):
     """One figure over time."""
 
     label: str
@@ -44,7 +44,7 @@ class Lane(Record, frozen=True):
         )
 
 
-class Timeline(Record, frozen=True):
+class Timeline(Record, frozen=True, kw_only=True):
     title: str
     lanes: tuple[Lane, ...]
     start_up: float  # its share of the width
@@ -78,7 +78,7 @@ def timeline(report: Report, steps: int) -> Timeline | None:
             top = top or max(values) or 1
             means = (_mean(spans, values, end_s * n / steps, end_s / steps) for n in range(steps))
             text = say(of(steady) or 0) if steady else ""
-            yield Lane(label, tuple(min(mean / top, 1) for mean in means), text)
+            yield Lane(label=label, shares=tuple(min(mean / top, 1) for mean in means), text=text)
 
     lanes = (
         *lane("CPU", lambda u: u.cpus, cpus, 0, lambda v: f"{v:.1f} of {cpus}"),
@@ -96,8 +96,10 @@ def timeline(report: Report, steps: int) -> Timeline | None:
     if steady:
         ends = {"start-up": steady.start_s, "shut-down": end_s - steady.start_s - steady.seconds}
         left_out = [f"{words.duration(s)} of {name}" for name, s in ends.items() if s >= 0.1]
-        title += f"; the figures leave out {' and '.join(left_out)}" * bool(left_out)
-    return Timeline(title, lanes, min(max(steady.start_s / end_s, 0), 1) if steady else 1)
+        title += f"; the figures leave out {' and '.join(left_out)}" if left_out else ""
+    return Timeline(
+        title=title, lanes=lanes, start_up=min(max(steady.start_s / end_s, 0), 1) if steady else 1
+    )
 
 
 def _mean(spans: tuple[Usage, ...], values: list[float], start_s: float, seconds: float) -> float:
@@ -110,7 +112,7 @@ def time_rows(job: Job) -> Iterator[tuple[str, ...]]:
     """Each kind of thread's time, by what it was doing and the line that was seen most."""
     activities = () if isinstance(job.activities, Unknown) else job.activities
     for role, title in ROLES.items():
-        seen = [each for each in activities if each.role == role]
+        seen = [activity for activity in activities if activity.role == role]
         if job.processes_started < 3:  # then these are the last of the start-up
             seen = [each for each in seen if each.doing != "importing"]
         working = [each for each in seen if each.doing not in ("idle", "waiting")]
@@ -128,13 +130,13 @@ def time_rows(job: Job) -> Iterator[tuple[str, ...]]:
 
 def task_rows(job: Job) -> Iterator[tuple[str, ...]]:
     for process in job.processes:
-        threads = [f"{each.cpus:.2f}" for each in job.threads if each.pid == process.pid]
+        threads = [f"{thread.cpus:.2f}" for thread in job.threads if thread.pid == process.pid]
         yield f"{process.name} (pid {process.pid})", f"{process.cpus:.2f}", ", ".join(threads)
 
 
 def attempt_rows(tuning: Tuning) -> Iterator[tuple[str, ...]]:
-    for each in tuning.attempts:
-        yield each.change, words.count(each.runs, "run"), _speed(each), each.remark
+    for attempt in tuning.attempts:
+        yield attempt.change, words.count(attempt.runs, "run"), _speed(attempt), attempt.remark
 
 
 def _speed(attempt: Attempt) -> str:

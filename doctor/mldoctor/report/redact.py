@@ -7,13 +7,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from ..environments.variables import may_be_shown
 from ..model.facts import Facts
 from ..model.findings import Finding
 from ..model.foreign import MARKED, Kind
 from ..model.report import CheckResult, Report
 from ..redaction import values
 from ..redaction.redactor import Private, Redactor
-from ..target.variables import may_be_shown
 from .fields import texts_of, with_changed_text
 
 FOUR_NUMBERS = re.compile(r"(?<![\d.])\d+(?:\.\d+){3}")
@@ -66,7 +66,7 @@ def _redacted(report: Report, private: Private) -> Report:
     redactor = Redactor(
         private,
         versions=(found for text in versions for found in FOUR_NUMBERS.findall(text)),
-        words=("python", *(each.name for each in python.packages), *python.modules, *shown),
+        words=("python", *(package.name for package in python.packages), *python.modules, *shown),
     )
 
     @functools.cache

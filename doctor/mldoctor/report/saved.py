@@ -6,8 +6,10 @@ import zlib
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
-from ..model.report import SCHEMA_VERSION, Report
+from ..model.findings import Finding
+from ..model.report import DESELECTED, IGNORED, SCHEMA_VERSION, CheckResult, Report
 
 BEGIN = "-----BEGIN MLDOCTOR REPORT-----"
 END = "-----END MLDOCTOR REPORT-----"
@@ -21,7 +23,27 @@ def to_data(report: Report) -> dict[str, Any]:
 
 def from_data(data: dict[str, Any]) -> Report:
     facts = {**data["facts"], "benchmarks": data["benchmarks"]}
-    return msgspec.convert({**data, "facts": facts}, Report, str_keys=True)
+    report = msgspec.convert({**data, "facts": facts}, Report, str_keys=True)
+    return replace(
+        report,
+        checks=tuple(map(_check_with_code, report.checks)),
+        findings=tuple(map(_finding_with_code, report.findings)),
+    )
+
+
+# Reports from before reason codes have only these words.
+def _check_with_code(check: CheckResult) -> CheckResult:
+    if check.reason == DESELECTED:
+        return replace(check, reason_code="deselected")
+    return (
+        replace(check, reason_code="ignored") if (check.reason or "").startswith(IGNORED) else check
+    )
+
+
+def _finding_with_code(finding: Finding) -> Finding:
+    if finding.trial and (finding.trial.reason or "").endswith("(--keep)"):
+        return replace(finding, trial=replace(finding.trial, reason_code="kept"))
+    return finding
 
 
 def to_json(report: Report) -> str:

@@ -12,21 +12,21 @@ from .inventory import inventory
 Row = tuple[str, ...]
 
 
-class Section(Record, frozen=True):
+class Section(Record, frozen=True, kw_only=True):
     title: str
     rows: tuple[Row, ...]
     heading: Row = ()
     detail: bool = False  # folded, or shown only with -v
 
 
-class Bar(Record, frozen=True):
+class Bar(Record, frozen=True, kw_only=True):
     label: str
     share: float  # of the longest
     text: str
     good: bool = False
 
 
-class Chart(Record, frozen=True):
+class Chart(Record, frozen=True, kw_only=True):
     title: str
     bars: tuple[Bar, ...]
 
@@ -34,7 +34,9 @@ class Chart(Record, frozen=True):
 def bars(*values: tuple[str, float, str]) -> tuple[Bar, ...]:
     top = max((value for _, value, _ in values), default=0)
     shares = ((label, max(value, 0) / top if top > 0 else 0, text) for label, value, text in values)
-    return tuple(Bar(label, share, text, share == 1) for label, share, text in shares)
+    return tuple(
+        Bar(label=label, share=share, text=text, good=share == 1) for label, share, text in shares
+    )
 
 
 def trial_bars(trial: Trial | None) -> tuple[Bar, ...]:
@@ -54,7 +56,7 @@ def trial_bars(trial: Trial | None) -> tuple[Bar, ...]:
     )
 
 
-class Entry(Record, frozen=True):
+class Entry(Record, frozen=True, kw_only=True):
     """One finding, in words."""
 
     id: str
@@ -81,14 +83,14 @@ def entry(finding: Finding, facts: Facts) -> Entry:
         remedy = None
     dialect = "powershell" if facts.machine.system.name == "Windows" else "sh"
     return Entry(
-        finding.id,
-        finding.severity,
-        headline or finding.summary,
-        (finding.summary,) * bool(headline) + finding.evidence,
-        shown,
-        tuple(remarks),
-        remedy.text if remedy else None,
-        (*shell.lines(remedy, dialect), *remedy.commands) if remedy else (),
+        id=finding.id,
+        severity=finding.severity,
+        title=headline or finding.summary,
+        lines=((finding.summary,) if headline else ()) + finding.evidence,
+        bars=shown,
+        remarks=tuple(remarks),
+        fix=remedy.text if remedy else None,
+        commands=(*shell.lines(remedy, dialect), *remedy.commands) if remedy else (),
     )
 
 
@@ -102,36 +104,44 @@ def _sections(report: Report) -> Iterator[Section]:
         yield from _comparison(report.comparison)
     else:
         yield Section(
-            "Precision", _precision(facts), ("", "format", "support", "against float32", "error")
+            title="Precision",
+            rows=_precision(facts),
+            heading=("", "format", "support", "against float32", "error"),
         )
     if report.tuning:
         title = f"Screened by {report.tuning.measure}"
-        yield Section(title, tuple(job.attempt_rows(report.tuning)))
+        yield Section(title=title, rows=tuple(job.attempt_rows(report.tuning)))
     elif facts.job:
-        yield Section("Where the time goes", tuple(job.time_rows(facts.job)))
+        yield Section(title="Where the time goes", rows=tuple(job.time_rows(facts.job)))
         tasks = tuple(job.task_rows(facts.job))
-        yield Section("Processes", tasks, ("", "CPUs", "by thread"), detail=True)
-    yield Section("Not examined", tuple(_gaps(report)))
+        yield Section(title="Processes", rows=tasks, heading=("", "CPUs", "by thread"), detail=True)
+    yield Section(title="Not examined", rows=tuple(_gaps(report)))
     if not report.comparison:
         yield Section(
-            "Speed", () if facts.untimed else tuple(map(words.speed, facts.benchmarks)), detail=True
+            title="Speed",
+            rows=() if facts.untimed else tuple(map(words.speed, facts.benchmarks)),
+            detail=True,
         )
-        yield Section("Facts", tuple(inventory(facts)), detail=True)
-        packages = ", ".join(f"{each.name} {each.version}" for each in facts.python.packages)
-        yield Section("Packages", ((packages,),) * bool(packages), detail=True)
+        yield Section(title="Facts", rows=tuple(inventory(facts)), detail=True)
+        packages = ", ".join(
+            f"{package.name} {package.version}" for package in facts.python.packages
+        )
+        yield Section(title="Packages", rows=(((packages,),) if packages else ()), detail=True)
     yield Section(
-        "Checks", tuple((c.status, c.id, c.reason or "") for c in report.checks), detail=True
+        title="Checks",
+        rows=tuple((c.status, c.id, c.reason or "") for c in report.checks),
+        detail=True,
     )
 
 
 def _gaps(report: Report) -> Iterator[Row]:
     """One hung probe fails many checks, and one budget leaves many things out."""
     failed = [(check.id, check.reason or "") for check in report.checks if check.status == "failed"]
-    left_out = [each.partition(": ")[::2] for each in report.left_out]
+    left_out = [item.partition(": ")[::2] for item in report.left_out]
     ignored = [
         (c.id, c.reason.removeprefix(IGNORED))
         for c in report.checks
-        if c.reason and c.reason.startswith(IGNORED)
+        if c.reason and c.reason_code == "ignored"
     ]
     for label, entries in (("Failed", failed), ("Left out", left_out), ("Ignored", ignored)):
         by_reason: dict[str, list[str]] = {}
@@ -154,7 +164,8 @@ def _precision(facts: Facts) -> tuple[Row, ...]:
 
 def _comparison(comparison: Comparison) -> Iterator[Section]:
     yield Section(
-        "Groups", tuple((words.some(group.names), group.description) for group in comparison.groups)
+        title="Groups",
+        rows=tuple((words.some(group.names), group.description) for group in comparison.groups),
     )
     gaps = tuple(
         (
@@ -167,30 +178,39 @@ def _comparison(comparison: Comparison) -> Iterator[Section]:
         )
         for gap in comparison.gaps
     )
-    yield Section("Beyond noise", gaps, ("", "", "hardware", "software", "unexplained"))
-    yield Section("Set aside", tuple((difference,) for difference in comparison.set_aside))
-    yield Section("Alike", ((", ".join(comparison.alike),),) * bool(comparison.alike), detail=True)
+    yield Section(
+        title="Beyond noise", rows=gaps, heading=("", "", "hardware", "software", "unexplained")
+    )
+    yield Section(
+        title="Set aside", rows=tuple((difference,) for difference in comparison.set_aside)
+    )
+    yield Section(
+        title="Alike",
+        rows=(((", ".join(comparison.alike),),) if comparison.alike else ()),
+        detail=True,
+    )
 
 
 def charts(report: Report) -> Iterator[Chart]:
     facts = report.facts
     if report.combined and (together := trial_bars(report.combined)):
-        yield Chart(f"The fixes together, on {report.combined.workload}", together)
+        yield Chart(title=f"The fixes together, on {report.combined.workload}", bars=together)
     for gap in report.comparison.gaps if report.comparison else ():
         sides = ((gap.slower, gap.slow_rate), (gap.faster, gap.fast_rate))
         yield Chart(
-            gap.title, bars(*((name, rate, words.rate(rate, gap.unit)) for name, rate in sides))
+            title=gap.title,
+            bars=bars(*((name, rate, words.rate(rate, gap.unit)) for name, rate in sides)),
         )
     if facts.untimed or report.comparison:
         return
-    for each in facts.benchmarks:
-        if len(each.scaling) > 1 and not each.id.startswith("cpu."):
+    for measurement in facts.benchmarks:
+        if len(measurement.scaling) > 1 and not measurement.id.startswith("cpu."):
             points = (
-                (words.count(n, "thread"), r, words.rate(r, each.unit))
-                for n, r in each.scaling.items()
+                (words.count(n, "thread"), r, words.rate(r, measurement.unit))
+                for n, r in measurement.scaling.items()
             )
-            yield Chart(f"Thread scaling: {each.title}", bars(*points))
+            yield Chart(title=f"Thread scaling: {measurement.title}", bars=bars(*points))
     for place in dict.fromkeys((cell.framework, cell.device) for cell in facts.precision):
         cells = (cell for cell in facts.precision if (cell.framework, cell.device) == place)
         speeds = ((c.dtype, c.speed, words.faster_or_slower(c.speed)) for c in cells if c.speed)
-        yield Chart(f"Precisions against float32: {', '.join(place)}", bars(*speeds))
+        yield Chart(title=f"Precisions against float32: {', '.join(place)}", bars=bars(*speeds))

@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Callable
 
+from ..model.environment import cpu_ranges
 from ..model.findings import Remedy
 from ..model.record import Record
 from .words import UNSAFE, inert
@@ -11,11 +12,38 @@ from .words import UNSAFE, inert
 NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 
-class Dialect(Record, frozen=True):
-    comment: str
+class Dialect(Record, frozen=True, kw_only=True):
+    """One shell. What it cannot say safely becomes a comment."""
+
+    comment_mark: str
     unset: str
     assign: Callable[[str, str], str | None]
-    pin: str | None  # moves the shell itself to {cpus}, or to the bit mask {mask}
+    taskset: str | None  # moves the shell itself to {cpus}, or to the bit mask {mask}
+
+    def comment(self, text: str) -> str:
+        text = inert(text)
+        if self.comment_mark == "rem":  # cmd expands variables, and joins lines, even in a remark
+            text = re.sub(r"[%^&|<>]", "?", text)
+        return f"{self.comment_mark} {text}"
+
+    def set_variable(self, name: str, value: str) -> str:
+        line = (
+            self.assign(name, value) if NAME.fullmatch(name) and not UNSAFE.search(value) else None
+        )
+        return line or self.comment(f"By hand: set {name} to {value}")
+
+    def unset_variable(self, name: str) -> str:
+        return (
+            self.unset.format(name)
+            if NAME.fullmatch(name)
+            else self.comment(f"By hand: unset {name}")
+        )
+
+    def pin(self, cpus: tuple[int, ...]) -> str:
+        if self.taskset is None:
+            return self.comment(f"By hand: allow CPUs {cpu_ranges(cpus)}")
+        mask = sum(1 << cpu for cpu in cpus if 0 <= cpu < 64)
+        return self.taskset.format(cpus=cpu_ranges(cpus), mask=mask)
 
 
 def _fish(name: str, value: str) -> str:
@@ -34,49 +62,29 @@ def _cmd(name: str, value: str) -> str | None:
 
 DIALECTS = {
     "sh": Dialect(
-        "#",
-        "unset {}",
-        lambda name, value: f"export {name}={shlex.quote(value)}",
-        "taskset -cp {cpus} $$",
+        comment_mark="#",
+        unset="unset {}",
+        assign=lambda name, value: f"export {name}={shlex.quote(value)}",
+        taskset="taskset -cp {cpus} $$",
     ),
-    "fish": Dialect("#", "set -e {}", _fish, "taskset -cp {cpus} $fish_pid"),
+    "fish": Dialect(
+        comment_mark="#", unset="set -e {}", assign=_fish, taskset="taskset -cp {cpus} $fish_pid"
+    ),
     "powershell": Dialect(
-        "#",
-        "Remove-Item Env:{} -ErrorAction SilentlyContinue",
-        _powershell,
-        "(Get-Process -Id $PID).ProcessorAffinity = {mask:#x}",
+        comment_mark="#",
+        unset="Remove-Item Env:{} -ErrorAction SilentlyContinue",
+        assign=_powershell,
+        taskset="(Get-Process -Id $PID).ProcessorAffinity = {mask:#x}",
     ),
-    "cmd": Dialect("rem", 'set "{}="', _cmd, None),
+    "cmd": Dialect(comment_mark="rem", unset='set "{}="', assign=_cmd, taskset=None),
 }
 ALIASES = {"bash": "sh", "zsh": "sh", "dash": "sh", "ksh": "sh", "pwsh": "powershell"}
 
 
 def comment(text: str, dialect: str) -> str:
-    text = inert(text)
-    if dialect == "cmd":  # it expands variables, and joins lines, even in a remark
-        text = re.sub(r"[%^&|<>]", "?", text)
-    return f"{DIALECTS[dialect].comment} {text}"
+    return DIALECTS[dialect].comment(text)
 
 
 def lines(remedy: Remedy, dialect: str) -> list[str]:
-    """What applies the remedy's variables and CPUs. What cannot be said safely is a comment."""
-    shell = DIALECTS[dialect]
-    found = []
-    for name, value in remedy.variables.items():
-        line = None
-        if NAME.fullmatch(name) and not UNSAFE.search(value or ""):
-            line = shell.unset.format(name) if value is None else shell.assign(name, value)
-        wanted = f"unset {name}" if value is None else f"set {name} to {value}"
-        found.append(line or comment(f"By hand: {wanted}", dialect))
-    if remedy.cpus:
-        cpus, mask = ranges(remedy.cpus), sum(1 << cpu for cpu in remedy.cpus if 0 <= cpu < 64)
-        by_hand = comment(f"By hand: allow CPUs {cpus}", dialect)
-        found.append(shell.pin.format(cpus=cpus, mask=mask) if shell.pin else by_hand)
-    return found
-
-
-def ranges(cpus: tuple[int, ...]) -> str:
-    have = set(cpus)
-    firsts = sorted(cpu for cpu in have if cpu - 1 not in have)
-    lasts = sorted(cpu for cpu in have if cpu + 1 not in have)
-    return ",".join(f"{a}" if a == b else f"{a}-{b}" for a, b in zip(firsts, lasts, strict=True))
+    """What applies the remedy's variables and CPUs."""
+    return [change.for_shell(DIALECTS[dialect]) for change in remedy.changes]

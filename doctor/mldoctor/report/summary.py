@@ -5,7 +5,7 @@ import re
 from ..model.facts import Facts
 from ..model.job import Job
 from ..model.record import Unknown, known_or
-from ..model.report import IGNORED, Report
+from ..model.report import Report
 from .words import count, inert, some
 
 
@@ -67,7 +67,7 @@ def preflight_lines(report: Report, fail_on: str) -> list[str]:
         return list(map(inert, lines))
     facts, warnings = report.facts, len(report.failing("warning"))
     met = sum(check.id.startswith("require.") for check in report.checks)
-    ignored = [f"{c.id} {c.reason}" for c in report.checks if (c.reason or "").startswith(IGNORED)]
+    ignored = [f"{c.id} {c.reason}" for c in report.checks if c.reason_code == "ignored"]
     required = (re.match(r"(?i)require\.import\s*=+\s*(.*)", check.id) for check in report.checks)
     imported = [
         *(name for name in facts.probes if name != "python"),
@@ -79,9 +79,11 @@ def preflight_lines(report: Report, fail_on: str) -> list[str]:
         else "imports were not tried"
     )
     remarks = [f"{count(met, 'requirement')} met", tried, *ignored]
-    remarks += [
-        f"{count(warnings, 'warning')} (-v shows {'them' if warnings > 1 else 'it'})"
-    ] * bool(warnings)
+    remarks += (
+        [f"{count(warnings, 'warning')} (-v shows {'them' if warnings > 1 else 'it'})"]
+        if warnings
+        else []
+    )
     return [
         inert(
             f"mldoctor: ok: {facts.python.executable} {facts.python.version}; {'; '.join(remarks)}"

@@ -9,6 +9,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from ..libraries.installed import declared_benchmark
 from ..model.report import Report
 from . import summary, words
 from .job import timeline
@@ -59,7 +60,7 @@ def _parts(report: Report, verbose: bool, width: int) -> Iterator[RenderableType
         yield _marked("=", "bold", plain(f"The fixes together, on {report.combined.workload}:"))
         yield from (_bars(together), "")
     if drawn := timeline(report, max(10, min(width - 34, 60))):
-        yield from _section(Section(drawn.title, tuple(drawn.rows)))
+        yield from _section(Section(title=drawn.title, rows=tuple(drawn.rows)))
     shown = [each for each in sections(report) if verbose or not each.detail]
     for section in (each for each in shown if not each.detail):
         yield from _section(section)
@@ -115,8 +116,10 @@ def _headline_speeds(report: Report) -> list[tuple[str, ...]]:
     measured = () if report.facts.untimed or report.comparison else report.facts.benchmarks
     firsts = {each.id.partition(".")[0]: each for each in reversed(measured)}
     chosen = [each for name, each in firsts.items() if name != "cpu"]
-    shown = [each for each in measured if each in chosen or each.id == "numpy.bandwidth"]
-    shown = shown[:HEADLINE_SPEEDS] + [m for m in measured if m.id == "torch.device-matmul"]
+    headlines = {m.id: found for m in measured if (found := declared_benchmark(m.id)).headline}
+    on_device = [m for m in measured if m.id in headlines and headlines[m.id].on_device]
+    shown = [m for m in measured if (m in chosen or m.id in headlines) and m not in on_device]
+    shown = shown[:HEADLINE_SPEEDS] + on_device
     return [("" if n else "Speed", *words.speed(m)) for n, m in enumerate(shown)]
 
 

@@ -6,7 +6,7 @@ from typing import Literal
 from ..model.findings import Finding
 from ..model.job import JOB_CHECKS, Job, Tuning
 from ..model.record import Record, Unknown
-from ..model.report import DESELECTED, IGNORED, Comparison, Report
+from ..model.report import Comparison, Report
 from .words import count, times
 
 Mark = Literal["✓", "?", "·"]
@@ -51,8 +51,7 @@ def doubts(report: Report) -> Iterator[str]:
         return
     if report.facts.untimed and report.mode not in ("quick", "preflight"):
         yield f"speed was not measured: {report.facts.untimed}"
-    reasons = [check.reason or "" for check in report.checks]
-    if aside := sum(each == DESELECTED or each.startswith(IGNORED) for each in reasons):
+    if aside := sum(check.reason_code in ("deselected", "ignored") for check in report.checks):
         yield f"you left out {count(aside, 'check')}"
     if not any(check.status == "passed" for check in report.checks):
         yield "no check applied here"

@@ -99,7 +99,9 @@ def outcome(trial: Trial) -> str:
     if trial.as_is is None or trial.with_remedy is None:
         return f"not tried: {trial.reason}"
     rates = f"{rate(trial.as_is, trial.unit)} against {rate(trial.with_remedy, trial.unit)}"
-    return f"{trial.workload}: {rates}, {gain(trial)}" + (" by a yardstick" * bool(trial.yardstick))
+    return f"{trial.workload}: {rates}, {gain(trial)}" + (
+        " by a yardstick" if trial.yardstick else ""
+    )
 
 
 def speed(measurement: Measurement) -> tuple[str, str, str]:
@@ -124,7 +126,7 @@ def speed(measurement: Measurement) -> tuple[str, str, str]:
 def brief(finding: Finding) -> tuple[str, str]:
     """A note as a label and one line."""
     trial, said = finding.trial, finding.summary
-    if trial and (trial.speedup or trial.verdict == "unsafe" or "--keep" in (trial.reason or "")):
+    if trial and (trial.speedup or trial.verdict == "unsafe" or trial.reason_code == "kept"):
         said = f"{said} {sentence(outcome(trial))}"
         if trial.verdict == "confirmed" and finding.remedy:
             said += f" {finding.remedy.text}"

@@ -1,0 +1,258 @@
+"""What the figures of a watched job amount to. The checks in job.py put it into words."""
+
+import re
+from collections import Counter
+
+from mldoctor import Facts, Remedy, Skip, Unknown, known, known_or
+
+from .common import GPU_FRAMEWORKS, count
+from .pools import fit, sizings
+
+LEAST_SAMPLES = 15
+WORKING_CPUS = 0.3  # below this, a job is mostly asleep
+INPUT = ("waiting-for-input", "reading", "decoding", "preparing-input")
+POOLS = re.compile(r"(?i)blas|mkl|blis|omp|tbb")
+
+
+class JobMetrics:
+    def __init__(self, facts: Facts) -> None:
+        if facts.job is None:
+            raise Skip("only watch and tune see a job")
+        self.facts, self.job, self.limits = facts, facts.job, facts.machine.limits
+        self.usage, self.shape = known(facts.job.steady), facts.job.shape
+        self.cores = self.limits.usable_cores
+        self._seen = known_or(facts.job.activities, ())
+        main = [each for each in self._seen if each.role == "main"]
+        lead = [each for each in main if each.doing not in ("idle", "importing")]
+        if sum(each.samples for each in lead) < 0.3 * sum(each.samples for each in main):
+            lead += [
+                e for e in self._seen if e.role == "thread" and e.doing not in ("idle", "waiting")
+            ]
+        # The threads that the job is waiting on: its main ones, or those to which they left the work.
+        self._lead = lead if sum(each.samples for each in lead) >= LEAST_SAMPLES else []
+
+    @property
+    def has_stacks(self) -> bool:
+        return bool(self._lead)
+
+    @property
+    def no_stacks(self) -> str:
+        activities = self.job.activities
+        why = activities.reason if isinstance(activities, Unknown) else "too few were taken"
+        return f"no stack samples: {why}"
+
+    def share(self, *doings: str) -> float:
+        whole = sum(each.samples for each in self._lead) or 1
+        return sum(each.samples for each in self._lead if each.doing in doings) / whole
+
+    def samples(self, role: str, *doings: str) -> int:
+        return sum(e.samples for e in self._seen if e.role == role and e.doing in doings)
+
+    def place(self, *doings: str) -> str:
+        """Such as ", at train.py:40", for the line of the user's that was seen most."""
+        places: Counter[str] = Counter()
+        for each in self._lead:
+            if each.place and (each.doing in doings or not doings):
+                places[each.place] += each.samples
+        return f", at {places.most_common(1)[0][0]}" if places else ""
+
+    @property
+    def use(self) -> str:
+        usable = self.limits.throttling_quota or self.limits.cpus
+        return f"It used {self.usage.cpus:.1f} of {count(usable, 'usable CPU')}."
+
+    @property
+    def has_pools(self) -> bool:
+        return any(map(POOLS.search, self.job.libraries))
+
+    def fewer_threads(self, threads: int, text: str) -> Remedy:
+        sized = [sizing for sizing in sizings(self.facts) if sizing.chain]
+        return Remedy(text, set={"OMP_NUM_THREADS": str(threads), **fit(sized, threads).set})
+
+    # What holds a job back from outside.
+
+    @property
+    def swapping(self) -> bool:
+        usage = self.usage
+        paged_out = (usage.swapped_bytes or 0) >= 20e6 and (usage.faults_per_s or 0) >= 100
+        return paged_out and ((usage.io_waiting or 0) >= 0.15 or (usage.faults_per_s or 0) >= 2000)
+
+    @property
+    def throttled(self) -> bool:
+        return (self.usage.throttled_share or 0) >= 0.25 and not self.swapping
+
+    @property
+    def crowded(self) -> bool:
+        """Others use the job's CPUs, and the job would have."""
+        usage, others, cpus = self.usage, self.usage.other_cpus or 0, self.limits.cpus
+        if usage.waiting_cpus is None:
+            wanted = usage.cpus + others >= 0.95 * cpus and usage.cpus >= 0.3
+        else:
+            wanted = (
+                usage.waiting_cpus >= 0.15 * max(usage.cpus, 1)
+                and usage.cpus + others >= 0.7 * cpus
+            )
+        return wanted and others >= max(0.35, 0.15 * cpus) and not (self.swapping or self.throttled)
+
+    @property
+    def pinned(self) -> bool:
+        limits = self.limits
+        offered = min(len(known_or(limits.cpuset, ())), known_or(limits.quota_cpus, None) or 1e9)
+        if offered < 1.5 * limits.cpus or self.usage.cpus < 0.8 * limits.cpus or self.gpu_busy:
+            return False
+        # A pool is sized by the affinity, so it has no thread left waiting to show the lack.
+        pooled = self.has_pools and (self.share("computing") >= 0.5 or not self.has_stacks)
+        half_of_each_core = limits.cores >= known_or(self.facts.machine.cpu.physical_cores, 1 << 30)
+        return not half_of_each_core and (pooled or (self.usage.waiting_cpus or 0) >= 0.3)
+
+    @property
+    def held_back(self) -> bool:
+        return self.swapping or self.throttled or self.crowded or self.pinned
+
+    def skip_if_stopped(self) -> None:
+        """A job that the kernel keeps stopping does not show how much CPU time it wants."""
+        if self.swapping:
+            raise Skip("it cannot be judged while the job is swapping")
+        if self.throttled:
+            raise Skip("it cannot be judged while a CPU quota throttles the job")
+
+    def skip_if_held_back(self) -> None:
+        self.skip_if_stopped()
+        if self.crowded:
+            raise Skip("it cannot be judged while another process takes the job's CPUs")
+        if self.pinned:
+            raise Skip("it cannot be judged while the job is pinned to too few CPUs")
+
+    def skip_if_explained(self) -> None:
+        self.skip_if_held_back()
+        if self.oversubscribed:
+            raise Skip("it cannot be judged while the job runs too many threads")
+        if self.overhead:
+            raise Skip("it cannot be judged while the job repeats its set-up")
+        if self.input_bound:
+            raise Skip("it cannot be judged while the job waits for its input")
+
+    def skip_without_threads(self) -> None:
+        """A job that works has an active thread, so none means that they could not be seen."""
+        if not self.shape.threads and self.usage.cpus >= WORKING_CPUS:
+            raise Skip("the job's working threads could not be seen")
+
+    # What it does to itself.
+
+    @property
+    def oversubscribed(self) -> bool:
+        shape, cpus = self.shape, self.limits.usable_cpus
+        waiting = self.usage.waiting_cpus
+        # Each of several processes has a pool, or one has a pool that is far too large.
+        pools = shape.pooled_processes >= 1.5 or shape.threads >= 2 * cpus + shape.processes - 1
+        return (
+            self.has_pools
+            and pools
+            and shape.threads >= 1.75 * cpus
+            and (waiting is None or waiting >= 0.5 * cpus)
+            and not self.held_back
+        )
+
+    @property
+    def restarts_workers(self) -> bool:
+        reimporting = self.samples("main", "importing") > self.samples("loader", *INPUT)
+        lost = self.share("starting-workers") + reimporting * self.share("waiting-for-input")
+        return self.job.processes_started >= 3 and lost >= 0.2
+
+    @property
+    def overhead(self) -> bool:
+        return (
+            self.restarts_workers or max(map(self.share, ("predict-overhead", "compiling"))) >= 0.3
+        )
+
+    @property
+    def reading_is_slow(self) -> bool:
+        return (self.usage.io_waiting or 0) >= 0.35
+
+    @property
+    def keeps_reading(self) -> bool:
+        """One busy thread reads all the time, and no stack sample says what for."""
+        return not self.has_stacks and (self.usage.reading_share or 0) >= 0.55
+
+    @property
+    def input_bound(self) -> bool:
+        if self.held_back or self.gpu_busy or self.restarts_workers:
+            return False
+        if self.has_stacks:
+            # With no model to feed, decoding on every CPU is the job's own work.
+            feeds = set(self.job.frameworks) & set(GPU_FRAMEWORKS) or not self.saturated
+            return bool(feeds) and (self.share(*INPUT) >= 0.4 or self.share(INPUT[0]) >= 0.25)
+        one_reader = self.keeps_reading and sum(self.job.data_files.values()) >= 3
+        reads_disk = self.reading_is_slow and (self.usage.disk_bytes_per_s or 0) > 0
+        return one_reader or (reads_disk and not self.saturated)
+
+    @property
+    def saturated(self) -> bool:
+        return self.usage.cpus >= 0.75 * min(self.cores, self.limits.throttling_quota or self.cores)
+
+    @property
+    def gpu_busy(self) -> bool:
+        return self.job.gpu_busy
+
+    @property
+    def computing(self) -> bool:
+        """A pool that spins while it waits for a reader fills the CPUs too."""
+        return self.gpu_busy or (self.saturated and not self.keeps_reading)
+
+    @property
+    def gpu_shared(self) -> bool:
+        return (self.usage.other_gpu_share or 0) >= 0.2
+
+    @property
+    def gpu_starved(self) -> bool:
+        share = self.usage.gpu_share
+        return bool(self.job.on_gpu) and share is not None and share < 0.5 and not self.gpu_shared
+
+    @property
+    def gpu_unused(self) -> bool:
+        could = set(self.job.frameworks) & set(GPU_FRAMEWORKS)
+        working = self.usage.cpus >= 0.5 and not self.input_bound
+        return self.job.on_gpu is False and bool(could) and working
+
+    @property
+    def explained(self) -> bool:
+        return self.held_back or self.oversubscribed or self.overhead or self.input_bound
+
+    @property
+    def _has_python_threads(self) -> bool:
+        """A framework hands work to native threads and waits, which looks like taking turns too."""
+        if not self.has_stacks:
+            return not set(self.job.frameworks) & set(GPU_FRAMEWORKS)
+        others = (
+            e for e in self._seen if e.role == "thread" and e.doing not in ("idle", "waiting")
+        )
+        return sum(other.samples for other in others) >= 0.25 * sum(e.samples for e in self._lead)
+
+    @property
+    def takes_turns(self) -> bool:
+        """A thread that waits for the GIL wakes every 5 ms to ask for it."""
+        shape, switches = self.shape, self.shape.switches_per_s
+        several = shape.threads >= 1.7 or shape.busiest_thread_cpus < 0.6
+        return (
+            self.job.python
+            and self.cores >= 2
+            and 0.75 <= self.usage.cpus <= 1.3
+            and shape.processes < 1.5
+            and several
+            and self._has_python_threads
+            and 0 < shape.busiest_thread_cpus < 0.85 * self.usage.cpus
+            and (switches is None or switches >= 100)
+            and not (self.explained or self.gpu_busy)
+        )
+
+    @property
+    def one_thread(self) -> bool:
+        """An idle pool spins for a while after each piece of work, so the total may exceed one."""
+        alone = self.shape.busiest_thread_cpus >= 0.7 and self.usage.cpus < 1.3
+        others = self.explained or self.takes_turns or self.job.on_gpu
+        return self.cores >= 2 and alone and not others
+
+    @property
+    def diagnosed(self) -> bool:
+        serial = self.takes_turns or self.one_thread
+        return self.explained or serial or self.gpu_starved or self.gpu_shared or self.gpu_unused

@@ -1,0 +1,1 @@
+"""One folder for each library. docs/plugins.md describes the form."""

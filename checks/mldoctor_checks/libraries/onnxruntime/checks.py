@@ -1,0 +1,36 @@
+"""ONNX Runtime's own pool, and what it needs for a GPU."""
+
+from collections.abc import Iterator
+
+from mldoctor import Experiment, Facts, Finding, Remedy, Skip, check
+
+from ... import cuda
+from ...common import OBSERVED
+
+
+@check("threads.onnxruntime", probes=["onnxruntime"], slows="threads", superseded_by=OBSERVED)
+def threads(facts: Facts) -> Iterator[Finding]:
+    """ONNX Runtime's pool fits the usable CPUs.
+
+    It starts a thread for each core of the host, whatever the quota, the affinity or OMP_NUM_THREADS
+    say. Only a session option changes that, so the trial compares two ways to open a session.
+    """
+    pool, limits = facts.probe("onnxruntime").pool, facts.machine.limits
+    if pool is None:
+        raise Skip("its threads can be counted only on Linux")
+    if pool.threads > limits.usable_cpus:
+        yield Finding(
+            "warning" if pool.threads >= 3 * limits.usable_cpus else "note",
+            f"ONNX Runtime starts {pool.threads} threads where "
+            f"{'a CPU quota' if limits.throttling_quota else 'the affinity'} allows {limits.usable_cpus}.",
+            remedy=Remedy(
+                f"Set intra_op_num_threads = {limits.usable_cores} in its SessionOptions."
+            ),
+            experiment=Experiment(
+                ("onnxruntime.matmul", "onnxruntime.matmul-fitted"), method="rewrite"
+            ),
+        )
+
+
+def cuda_install(facts: Facts, major: int) -> tuple[str, ...]:
+    return cuda.replacing(facts, "onnxruntime(-gpu)?", "onnxruntime-gpu[cuda,cudnn]")

@@ -1,0 +1,24 @@
+"""What TensorFlow needs for a GPU, from its install/pip.md."""
+
+from mldoctor import Facts
+
+from ... import cuda
+from ...common import parse_version
+
+FIRST_WITHOUT_WINDOWS_GPU = (2, 11)
+
+
+def no_gpu_build(facts: Facts) -> str | None:
+    version = parse_version(facts.probe("tensorflow").version)
+    is_too_new = version is not None and version.release >= FIRST_WITHOUT_WINDOWS_GPU
+    return (
+        "native Windows after 2.10"
+        if is_too_new and facts.machine.system.name == "Windows"
+        else None
+    )
+
+
+def cuda_install(facts: Facts, major: int) -> tuple[str, ...]:
+    if facts.machine.system.name == "Windows":
+        return (facts.pip("install", "tensorflow<2.11"),)
+    return cuda.replacing(facts, "tensorflow(-cpu|-gpu)?", "tensorflow[and-cuda]")

@@ -1,0 +1,60 @@
+"""What PyTorch's rows in library.toml ask, and how to install its GPU builds."""
+
+from mldoctor import Facts, known_or
+
+from ... import cuda
+from ...common import parse_version, uses_gpu
+
+BELOW_AVX2 = ("DEFAULT", "NO AVX", "AVX")  # older releases call the default "NO AVX"
+FIRST_WITH_AVX512 = (1, 10)
+FIRST_CUDNN_FOR_CONV3D = (9, 15)  # with which 2.9.1 uses cuDNN for 3D convolutions again
+BLACKWELL = (10, 0)
+
+
+def is_below_avx2(facts: Facts) -> bool | None:
+    capability = facts.probe("torch").values.get("capability")
+    return capability in BELOW_AVX2 if capability else None
+
+
+def is_held_to_avx2(facts: Facts) -> bool | None:
+    torch = facts.probe("torch")
+    version, capability = parse_version(torch.version), torch.values.get("capability")
+    if version and version.release < FIRST_WITH_AVX512:
+        return False
+    return capability == "AVX2" if capability else None
+
+
+def runs_on_nvidia(facts: Facts) -> bool:
+    return bool(known_or(facts.machine.gpus, ())) and uses_gpu(facts, "torch")
+
+
+def has_old_cudnn(facts: Facts) -> bool:
+    wheels = (p for p in facts.python.packages if p.name.startswith("nvidia-cudnn-cu"))
+    versions = filter(None, (parse_version(package.version) for package in wheels))
+    is_new = any(version.release >= FIRST_CUDNN_FOR_CONV3D for version in versions)
+    return runs_on_nvidia(facts) and not is_new
+
+
+def cuda_install(facts: Facts, major: int) -> tuple[str, ...]:
+    """The builds are those of .ci/manywheel/build_cuda.sh."""
+    backend = {13: "cu130", 12: "cu126"}.get(major, "cu118")
+    if major != 13 and max(cuda.capabilities(facts), default=(0, 0)) >= BLACKWELL:
+        backend = "cu128"
+    return install_backend(facts, backend)
+
+
+def install_backend(facts: Facts, backend: str) -> tuple[str, ...]:
+    """uv knows where PyTorch keeps each build."""
+    # These are built against one another, so they are replaced together.
+    names = ["torch", *(name for name in ("torchvision", "torchaudio") if facts.version(name))]
+    words = (
+        "-m",
+        "uv",
+        "pip",
+        "install",
+        *(f"--reinstall-package={name}" for name in names),
+        *names,
+    )
+    return facts.pip("install", "uv"), facts.command(
+        facts.python.executable, *words, f"--torch-backend={backend}"
+    )

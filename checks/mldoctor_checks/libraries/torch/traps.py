@@ -1,0 +1,54 @@
+"""Ways of timing a GPU that mislead."""
+
+import functools
+import time
+from typing import Any, Callable, Dict, List
+
+import torch
+
+from .on_device import device_matmul, finished, kind, random, synchronise
+
+
+def _seconds(run: Callable[[], Any], repeats: int = 5) -> float:
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        run()
+        times.append(time.perf_counter() - start)
+    return sorted(times)[repeats // 2]
+
+
+def traps() -> List[Dict[str, Any]]:
+    """For a worker that has multiplied nothing on the device yet."""
+    subject = f"a PyTorch product on {kind()}"
+    small, _ = device_matmul(256)
+    first, warm = _seconds(small, 1), _seconds(small)
+    large = random(*[512 if kind() == "cpu" else 4096] * 2)
+    whole = _seconds(finished(lambda: large @ large))
+    queued = _seconds(lambda: large @ large)
+    synchronise(large)
+    return [
+        {"trap": "first-call", "subject": subject, "seconds": {"first": first, "warm": warm}},
+        {
+            "trap": "unsynchronised",
+            "subject": subject,
+            "seconds": {"queued": queued, "finished": whole},
+        },
+    ]
+
+
+def crossover() -> Dict[str, Any]:
+    """Products of rising size on the CPU, and on the device with their trip there and back."""
+    seconds = {}
+    for size in (16, 32, 64, 128, 256, 512, 1024, 2048):
+        host = random(size, size).cpu()
+
+        def round_trip(host: Any = host) -> Any:
+            moved = host.to(kind())
+            return (moved @ moved).cpu()
+
+        seconds[f"cpu {size}"] = _seconds(functools.partial(torch.mm, host, host))
+        seconds[f"device {size}"] = _seconds(round_trip)
+        if seconds[f"cpu {size}"] > 0.02:
+            break
+    return {"trap": "crossover", "subject": f"a PyTorch product on {kind()}", "seconds": seconds}

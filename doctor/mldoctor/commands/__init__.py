@@ -1,0 +1,1 @@
+"""Each command, as a short composition: gather, evaluate, prove and resolve."""

@@ -1,0 +1,210 @@
+"""`tune`: watch one run of a command, then try the changes that might make it faster."""
+
+import itertools
+import os
+import time
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from ..diagnosis.resolve import by_severity
+from ..environments.variables import recorded
+from ..errors import CannotExamine, CannotRun, UsageError
+from ..machine.load import LoadMeter, too_busy
+from ..model.environment import OWN_PYTHON, Changes, Environment, described, names_of
+from ..model.findings import Finding, Remedy, Trial
+from ..model.foreign import foreign
+from ..model.job import JOB_CHECKS, TUNE_GAIN, Attempt, Tuning
+from ..model.options import Options, Progress
+from ..model.report import CheckResult, Report
+from ..monitor.watcher import Watcher
+from ..process.command_line import ASSIGNMENT, given_variables, runnable
+from ..process.pool import WorkerPool
+from ..proof.candidates import candidates
+from ..proof.tuner import Tuner
+from ..registry import Registry
+from ..report.debug_log import conceal
+from ..trials.policy import CONFIRMED_ABOVE
+from ..workloads.command import AS_IS, RunHistory
+from ..workloads.metric import Metric
+from ..workloads.runs import Command, Notify, Run
+from .session import open_session
+from .watch import examine_job
+
+RESULTS = {
+    True: "It printed the same results on both sides.",
+    False: "It printed other results with this change, so check them before you use it.",
+    None: "Its results could not be compared: it prints none, or others in each run.",
+}
+
+
+def split_command(words: Sequence[str]) -> tuple[list[str], Environment]:
+    """The variables of a leading `env A=1` join the others, so that they can be tuned too."""
+    rest = words[1:] if os.path.basename(words[0]) == "env" else words
+    given = list(itertools.takewhile(ASSIGNMENT.match, rest))
+    if not given or len(given) == len(rest) or rest[len(given)].startswith("-"):
+        rest, given = words, []
+    variables = given_variables() | dict(word.split("=", 1) for word in given)
+    conceal(variables)
+    environment = Environment(python=OWN_PYTHON, variables=variables)  # the command names its own
+    try:
+        return runnable(rest[len(given) :], variables.get("PATH")), environment
+    except CannotRun as error:
+        raise UsageError(str(error)) from None
+
+
+def tune(
+    words: Sequence[str],
+    environment: Environment,
+    metric: Metric | None,
+    options: Options,
+    registry: Registry,
+    *,
+    progress: Progress,
+    notify: Notify,
+) -> Report:
+    """`notify` tells the user of a wait for the command to clean up."""
+    start = time.monotonic()
+    with open_session(options, registry, progress) as session:
+        pool = session.pool
+        command = Command(pool, words, environment, metric, notify)
+        progress("run 1, to see what it uses")  # it also fills the caches
+        meter = LoadMeter(session.limits, lambda: pool.supervisor.pids, runs_commands=True)
+        before = meter.read()
+        first, watcher = _first_run(command, pool)
+        obstacle = session.no_turn or too_busy(meter.lasting(before))
+        report = examine_job(watcher, watcher.job(words[0], 0), pool, options, registry)
+        given = recorded(environment.variables)
+        if watcher.contents.variables is None:  # it was too short to be seen
+            report = replace(report, facts=replace(report.facts, variables=given))
+        triable, fixed = _within_reach(candidates(report), report.facts.variables, given)
+        history = RunHistory(command.run, first, pool.deadline, progress)
+        tuner = Tuner(history, meter)
+        best = None if obstacle else tuner.best(triable)
+        trial = tuner.confirm(best) if best else None
+    proved = best if trial and trial.verdict == "confirmed" else None
+    attempts = (
+        {} if obstacle else {changes: _attempt(tuner, changes, proved) for changes in triable}
+    )
+    why = obstacle or _unfinished(
+        first, history.flaky_failure, trial, list(attempts.values()), bool(fixed)
+    )
+    gain = []
+    if best and trial and _is_worth_showing(trial) and not history.flaky_failure:
+        gain = [_gain(best, trial, metric)]
+    measured = [changes for changes, attempt in attempts.items() if attempt.speedup]
+    untried = [
+        Attempt(described(changes), 0, remark="not tried: the command sets it") for changes in fixed
+    ]
+    check = (
+        CheckResult(TUNE_GAIN, "found")
+        if gain
+        else CheckResult(TUNE_GAIN, "skipped" if why else "passed", why)
+    )
+    measure = f"the {metric.kind} that it prints" if metric else "the time of a run"
+    return replace(
+        report,
+        mode="tune",
+        checks=(check, *report.checks),
+        findings=tuple(
+            by_severity(gain + _remaining(report.findings, measured, proved, finished=not why))
+        ),
+        seconds=round(time.monotonic() - start, 2),
+        tuning=Tuning(measure, history.count, (*attempts.values(), *untried), why),
+    )
+
+
+def _first_run(command: Command, pool: WorkerPool) -> tuple[Run, Watcher]:
+    watchers = []
+
+    def watching(pid: int) -> Watcher:
+        watchers.append(Watcher(pool, pid, from_birth=True))
+        return watchers[0]
+
+    first = command.run(AS_IS, pool.deadline.remaining_s, watching)
+    if first.status:
+        said = f". Its last line was {foreign(command.last_line)}" if command.last_line else ""
+        raise CannotExamine(f"the command cannot be tuned as it is: it {first.failure}{said}")
+    if first.failure:
+        raise UsageError("the command cannot be tuned: --metric matched no number in its output")
+    return first, watchers[0]
+
+
+def _unfinished(
+    first: Run, failure: str | None, trial: Trial | None, attempts: list[Attempt], fixed: bool
+) -> str | None:
+    """Why it would be wrong to say that nothing helps."""
+    if failure:
+        return (
+            f"the command is flaky: one run {failure}, and another with the same settings succeeded"
+        )
+    if trial and trial.verdict not in ("confirmed", "ruled_out") and _is_worth_showing(trial):
+        return trial.reason or "the runs vary too much"
+    if not first.rate or any(not attempt.runs for attempt in attempts):
+        return f"the budget allows too few runs of {first.seconds:.0f} s"
+    return "the command sets some variables itself" if fixed else None
+
+
+def _within_reach(
+    every: list[Changes], seen: dict[str, str], given: dict[str, str]
+) -> tuple[list[Changes], list[Changes]]:
+    """A variable that the job has and was not given is set by a script, which would set it again."""
+    own = {name for name in seen if seen[name] != given.get(name)}
+    fixed = [changes for changes in every if own & names_of(changes)]
+    return [changes for changes in every if changes not in fixed], fixed
+
+
+def _attempt(tuner: Tuner, changes: Changes, proved: Changes | None) -> Attempt:
+    return replace(tuner.attempt(changes), confirmed=bool(set(changes) & set(proved or ())))
+
+
+def _is_worth_showing(trial: Trial) -> bool:
+    """Not if new runs showed that the remedy was only lucky in the screening."""
+    if trial.verdict == "ruled_out":
+        return False
+    return trial.speedup is None or trial.speedup >= CONFIRMED_ABOVE
+
+
+def _remaining(
+    findings: Sequence[Finding], measured: list[Changes], proved: Changes | None, finished: bool
+) -> list[Finding]:
+    """The first run's findings, without those whose remedy the runs have settled.
+
+    What was observed of the job stays as its diagnosis, unless a confirmed remedy changes it.
+    """
+    kept = []
+    for finding in findings:
+        observed = finding.id.startswith(JOB_CHECKS)
+        tested = any(names_of(finding.changes) & names_of(changes) for changes in measured)
+        if finding.severity == "note":
+            if observed and not proved:
+                kept.append(finding)
+        elif not tested or not (finished or proved):
+            kept.append(finding)
+        elif observed and not proved:
+            tried = "Its usual fix was tried, and did not make the command faster."
+            kept.append(
+                replace(finding, evidence=(*finding.evidence, tried), remedy=None, severity="note")
+            )
+    return kept
+
+
+def _gain(changes: Changes, trial: Trial, metric: Metric | None) -> Finding:
+    unit = "1/s" if metric is None else "1/" if metric.kind == "time" else ""
+    finding = Finding(
+        "note",
+        f"The most promising was {described(changes)}.",
+        evidence=(RESULTS[False],) if trial.same_result is False else (),
+        remedy=Remedy.of("Run it with this.", changes),
+        id=TUNE_GAIN,
+        trial=replace(trial, unit=unit),
+    )
+    if trial.verdict != "confirmed":
+        return finding
+    how = f"That is from {trial.pairs} pairs of runs, in alternation. {RESULTS[trial.same_result]}"
+    return replace(
+        finding,
+        severity="warning",
+        summary=f"It is faster with {described(changes)}.",
+        evidence=(how,),
+    )

@@ -1,0 +1,251 @@
+"""Shares each gap out among the differences that can explain it."""
+
+from collections.abc import Mapping
+
+from msgspec.structs import replace
+
+from ..diagnosis.weigh import accounts_for, shows_gain
+from ..model.findings import Finding, Remedy
+from ..model.plugin import Check
+from ..model.record import Record
+from ..model.report import Gap, Report
+from ..report import words
+from .differences import Trait, could_slow, differences, expected_cost
+from .gaps import Differing
+
+UNEXPLAINED = "compare.unexplained"
+MATTERS = 1.2
+LEFT_OVER = 1.4  # what remains below this is within the error of the parts
+# Between separate runs, noise alone can open a small gap beside any new version number.
+CIRCUMSTANTIAL = 2.0
+PREFERRED = ("blas", "gpu", "version", "python", "cpu")
+
+Checks = Mapping[str, Check]
+
+
+class Cause(Record, frozen=True, kw_only=True):
+    finding: Finding
+    cost: float  # its part of the gap
+    trait: Trait | None = None
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        return (self.trait.subject,) if self.trait else self.finding.key
+
+
+class Explanation(Record, frozen=True, kw_only=True):
+    gaps: tuple[Gap, ...]
+    findings: tuple[Finding, ...]
+    set_aside: tuple[str, ...]
+
+
+def explain(reports: dict[str, Report], differing: Differing, checks: Checks) -> Explanation:
+    """`reports` holds the two sides, by name."""
+    gaps, blamed = [], set()
+    by_cause: dict[tuple[str, ...], list[tuple[Cause, Gap]]] = {}
+    for gap in sorted(differing.gaps, key=lambda each: -each.ratio):
+        causes = _causes(gap, reports[gap.slower], reports[gap.faster], differing.paired, checks)
+        hardware = software = 1.0
+        for cause in causes:
+            by_cause.setdefault((gap.slower, *cause.key), []).append((cause, gap))
+            if cause.trait and cause.trait.hardware:
+                hardware *= cause.cost
+            else:
+                software *= cause.cost
+            remedy = cause.finding.remedy
+            blamed |= (
+                {cause.trait.subject} if cause.trait else set(remedy.variables if remedy else ())
+            )
+        if any(cause.trait is None for cause in causes):  # a finding speaks for the facts behind it
+            sides = reports[gap.slower].facts, reports[gap.faster].facts
+            behind = (trait for trait, _ in differences(*sides) if could_slow(trait, gap.benchmark))
+            blamed |= {trait.subject for trait in behind if trait.kind not in ("cpu", "python")}
+        gaps.append(
+            replace(
+                gap,
+                hardware=hardware,
+                software=software,
+                unexplained=gap.ratio / hardware / software,
+            )
+        )
+    ordered = sorted(by_cause.values(), key=lambda pairs: -max(cause.cost for cause, _ in pairs))
+    findings = [_finding(pairs) for pairs in ordered] + _unmeasured(reports, checks, ordered)
+    if unexplained := [gap for gap in gaps if gap.unexplained >= LEFT_OVER]:
+        worst = max(unexplained, key=lambda gap: gap.unexplained)
+        summary = f"No difference in the facts accounts for {words.times(worst.unexplained)}× on {worst.title}."
+        findings.append(
+            Finding(
+                "note",
+                summary,
+                tuple(map(_said, unexplained)),
+                id=UNEXPLAINED,
+                side=worst.slower,
+            )
+        )
+    findings.sort(key=lambda finding: ("error", "warning", "note").index(finding.severity))
+    return Explanation(
+        gaps=tuple(gaps),
+        findings=tuple(findings),
+        set_aside=_set_aside(reports, blamed, bool(differing.gaps or differing.alike)),
+    )
+
+
+def own_findings(report: Report, other: Report) -> list[Finding]:
+    """The findings that stand on one side alone."""
+    shared = {_with_values(finding, other) for finding in other.findings}
+    standing = (
+        finding
+        for finding in report.findings
+        if not (finding.trial and finding.trial.verdict in ("ruled_out", "unsafe"))
+    )
+    return [
+        finding
+        for finding in standing
+        if _with_values(finding, report) not in shared
+        and not (finding.symptom_of and not finding.remedy)
+    ]
+
+
+def _with_values(finding: Finding, report: Report) -> tuple[object, ...]:
+    """What must be equal for two sides to have one fault: 1 thread and 8 are not the same limit."""
+    values = [report.facts.variables.get(change.name) for change in finding.changes]
+    return *finding.key, finding.severity, *values
+
+
+def _causes(gap: Gap, slow: Report, fast: Report, paired: bool, checks: Checks) -> list[Cause]:
+    causes: list[Cause] = []
+    left = gap.ratio
+
+    def blame(finding: Finding, cost: float | None, trait: Trait | None = None) -> None:
+        nonlocal left
+        trial = finding.trial
+        doubt = trial.high / trial.speedup if trial and trial.high and trial.speedup else 1
+        part = left if cost is None or left / cost < LEFT_OVER * doubt else cost
+        if left >= MATTERS and (cost or part) >= MATTERS:
+            causes.append(Cause(finding=finding, cost=part, trait=trait))
+            left /= part
+
+    def cost_of(finding: Finding) -> float | None:
+        trial = finding.trial
+        return (
+            trial.speedup
+            if trial and trial.benchmark == gap.benchmark and (trial.speedup or 0) > 0
+            else None
+        )
+
+    theirs = {finding.id: cost_of(finding) for finding in fast.findings if cost_of(finding)}
+    found = [f for f in own_findings(slow, fast) if cost_of(f) or _accounts_for(f, gap.benchmark)]
+    relevant = [
+        (t, value)
+        for t, value in differences(slow.facts, fast.facts)
+        if could_slow(t, gap.benchmark)
+    ]
+    costs = {
+        trait.subject: expected_cost(trait, gap.benchmark, slow.facts, fast.facts)
+        for trait, _ in relevant
+    }
+    # What was measured comes first, then what can be worked out, and last what is only suspected.
+    for finding in found:
+        if cost := cost_of(finding):
+            blame(finding, cost / max(theirs.get(finding.id) or 1, 1))
+    covered = any(
+        finding.id in checks and checks[finding.id].slows == "threads" for finding in found
+    )
+    for trait, value in relevant:
+        if costs[trait.subject] and (trait.hardware or not covered):
+            blame(_of_trait(trait, value, gap), costs[trait.subject], trait)
+    for finding in found:
+        if not cost_of(finding):
+            blame(finding, None)
+    suspects = [(trait, value) for trait, value in relevant if costs[trait.subject] is None]
+    if suspects and left >= (MATTERS if paired and not causes else CIRCUMSTANTIAL):
+        trait, value = min(
+            suspects, key=lambda pair: (*PREFERRED, pair[0].kind).index(pair[0].kind)
+        )
+        doubt = (
+            "Of the differences that could cause this, it is the likeliest. That was not proved."
+        )
+        blame(replace(_of_trait(trait, value, gap), evidence=(doubt,)), None, trait)
+    return causes
+
+
+def _accounts_for(finding: Finding, benchmark: str) -> bool:
+    """Beside a real gap, a note whose trial showed a gain counts as much as a warning."""
+    rewrite = finding.experiment and finding.experiment.method == "rewrite"
+    proven = finding.trial and shows_gain(finding.trial) and not rewrite
+    return bool(finding.severity != "note" or proven) and accounts_for(
+        replace(finding, trial=None), benchmark
+    )
+
+
+def _of_trait(trait: Trait, other: str, gap: Gap) -> Finding:
+    remedy = None if trait.hardware else Remedy(f"Match {gap.faster}, and compare again.")
+    summary = words.sentence(f"{trait.subject}: {trait.value}, against {other} on {gap.faster}")
+    return Finding("warning", summary, remedy=remedy, id=f"compare.{trait.kind}")
+
+
+def _finding(pairs: list[tuple[Cause, Gap]]) -> Finding:
+    pairs = sorted(pairs, key=lambda pair: -pair[0].cost)
+    cause, gap = pairs[0]
+    part = (
+        ""
+        if cause.cost > gap.ratio * 0.99
+        else f" This accounts for {words.times(cause.cost)}× of that."
+    )
+    return replace(
+        cause.finding,
+        severity="error" if cause.finding.severity == "error" else "warning",
+        summary=f"{gap.slower} is {words.times(gap.ratio)}× slower on {gap.title}. {cause.finding.summary}{part}",
+        evidence=(*(_said(gap) for _, gap in pairs), *cause.finding.evidence),
+        side=gap.slower,
+    )
+
+
+def _said(gap: Gap) -> str:
+    slow, fast = (words.rate(rate, gap.unit) for rate in (gap.slow_rate, gap.fast_rate))
+    return words.sentence(f"{gap.title}: {slow} on {gap.slower}, and {fast} on {gap.faster}")
+
+
+def _unmeasured(
+    reports: dict[str, Report], checks: Checks, used: list[list[tuple[Cause, Gap]]]
+) -> list[Finding]:
+    """A fault on one side alone matters even if no shared benchmark shows it, as with an unused GPU."""
+    reported = {(gap.slower, *cause.key) for pairs in used for cause, gap in pairs}
+    about_the_shell = {id for id, check in checks.items() if check.scope == "shell"}
+    (first, one), (second, other) = reports.items()
+    return [
+        replace(finding, summary=f"On {name} only: {finding.summary}", side=name)
+        for name, report, against in ((first, one, other), (second, other, one))
+        for finding in own_findings(report, against)
+        if finding.severity != "note"
+        and (name, *finding.key) not in reported
+        and not any(
+            each.id == finding.id and each.remedy == finding.remedy for each in against.findings
+        )
+        and (finding.severity == "error" or finding.id not in about_the_shell)
+    ]
+
+
+def _set_aside(reports: dict[str, Report], blamed: set[str], measured: bool) -> tuple[str, ...]:
+    (first, one), (second, other) = reports.items()
+    rest = [
+        (trait, value)
+        for trait, value in differences(one.facts, other.facts)
+        if trait.subject not in blamed
+    ]
+    said = [
+        words.sentence(f"{t.subject}: {t.value} on {first}, {value} on {second}")
+        for t, value in rest
+    ]
+    packages = {(p.name, p.version) for p in one.facts.python.packages} ^ {
+        (p.name, p.version) for p in other.facts.python.packages
+    }
+    if packages:
+        said.append(
+            f"In all, {words.count(len({name for name, _ in packages}), 'package')} differ."
+        )
+    return tuple(
+        said
+        if measured or not said
+        else ["With no timings to compare, these are not ruled out.", *said]
+    )

@@ -1,0 +1,1 @@
+"""From facts to a report: evaluate, then resolve. Both are pure, and start no process."""

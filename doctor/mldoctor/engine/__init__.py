@@ -1,1 +1,0 @@
-"""Orchestration: gather, judge, try, rank."""

@@ -1,0 +1,1 @@
+"""The environment under examination: finding its Python, and loading its libraries."""

@@ -1,0 +1,158 @@
+"""Which Python to examine, and which ones the user's shell would run."""
+
+import os
+import re
+import shlex
+import shutil
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from ..errors import CannotExamine, UsageError
+from ..model.record import Unknown
+from ..model.target import Command
+
+IN_ENVIRONMENT = ("bin/python", "bin/python3", "Scripts/python.exe", "python.exe")
+# These start another Python too: pyenv-win's shims, the Microsoft Store's aliases and Xcode's stub.
+STUB = re.compile(
+    r"(?i)\.(bat|cmd)$|\\WindowsApps\\"
+    + ("|^/usr/bin/python3$" if sys.platform == "darwin" else "")
+)
+
+
+def find_python(given: str | None) -> str:
+    """The interpreter to start. Links are not followed, as that would leave a virtual environment."""
+    if given is None:
+        if not is_isolated_tool(Path(sys.prefix)):
+            return sys.executable
+        found = shell_python()
+        if found is None:
+            raise CannotExamine("there is no python on PATH; name one with --python")
+        return found
+    path = os.path.expanduser(given)
+    if os.path.isdir(path) and (found := python_in(path)):
+        return os.path.abspath(found)
+    if os.path.isdir(path) and (problem := _broken_python_in(path)):
+        raise UsageError(f"--python {given}: {problem}")
+    if path and not os.path.dirname(path) and (found := shutil.which(path)):
+        return os.path.abspath(found)
+    if os.path.isdir(path):
+        raise UsageError(f"--python {given}: this folder holds no Python environment")
+    if not os.path.exists(path):
+        raise UsageError(f"--python {given}: {_why_missing(path)}")
+    if not os.access(path, os.X_OK):
+        raise UsageError(f"--python {given}: this file cannot be run")
+    return os.path.abspath(path)
+
+
+def _is_forbidden(path: str) -> bool:
+    try:
+        os.stat(path)
+    except (OSError, ValueError) as error:
+        return isinstance(error, PermissionError)
+    return False
+
+
+def _why_missing(path: str) -> str:
+    forbidden = "is in a folder that you are not permitted to open"
+    if os.path.islink(path):
+        state = forbidden if _is_forbidden(path) else "is gone"
+        return f"it links to {os.path.realpath(path)}, which {state}"
+    return f"it {forbidden}" if _is_forbidden(path) else "no such file, folder or command"
+
+
+def _broken_python_in(folder: str) -> str | None:
+    for name in IN_ENVIRONMENT:
+        path = os.path.join(folder, *name.split("/"))
+        if os.path.islink(path) or _is_forbidden(path):
+            return f"its {name} cannot be run: {_why_missing(path)}"
+    return None
+
+
+def python_in(folder: str) -> str | None:
+    paths = (os.path.join(folder, *name.split("/")) for name in (*IN_ENVIRONMENT, "python"))
+    return next((path for path in paths if os.path.isfile(path)), None)
+
+
+def is_isolated_tool(prefix: Path) -> bool:
+    """Whether pipx or uv made this environment for mldoctor alone."""
+    if any((prefix / mark).exists() for mark in ("pipx_metadata.json", "uv-receipt.toml")):
+        return True
+    return any(part.startswith(("archive-v", "environments-v")) for part in prefix.parts[-3:-1])
+
+
+def shell_python() -> str | None:
+    """The first `python` on PATH. uvx puts its own environment there, which does not count."""
+    folders = os.get_exec_path()
+    if is_isolated_tool(Path(sys.prefix)):
+        folders = [folder for folder in folders if Path(folder).parent != Path(sys.prefix)]
+    path = os.pathsep.join(folders)
+    found = shutil.which("python", path=path) or shutil.which("python3", path=path)
+    return found and os.path.abspath(found)
+
+
+def identity(python: str) -> str:
+    """The same text for any two interpreters that see the same packages."""
+    environment = Path(python).parent.parent
+    return os.path.realpath(environment if (environment / "pyvenv.cfg").exists() else python)
+
+
+def shell_commands(target: str, ask: Callable[[str], str | Unknown]) -> tuple[Command, ...]:
+    """Whether `python`, `pip` and the active environment are the target.
+
+    `ask` starts a shim or wrapper script, and returns the interpreter that it runs.
+    """
+
+    def is_target(python: str | Unknown) -> bool | Unknown:
+        if isinstance(python, str) and (_first_lines(python) or STUB.search(python)):
+            python = ask(python)
+        return python if isinstance(python, Unknown) else identity(python) == identity(target)
+
+    commands = []
+    if python := shell_python():
+        commands.append(Command("python", python, is_target(python)))
+    if pip := shutil.which("pip"):
+        owner = _owner_of_pip(pip)
+        same = commands[0].is_target if commands and owner == python else is_target(owner)
+        commands.append(Command("pip", pip, same))
+    # A virtual environment activated inside a conda one is the active one. Conda activates its
+    # base by itself in every shell, so that tells nothing of what the user means to run.
+    in_base = os.environ.get("CONDA_DEFAULT_ENV") == "base"
+    for name in ["VIRTUAL_ENV"] if in_base else ["VIRTUAL_ENV", "CONDA_PREFIX"]:
+        if (folder := os.environ.get(name)) and (active := python_in(folder)):
+            commands.append(Command(name, folder, is_target(active)))
+            break
+    return tuple(commands)
+
+
+def _owner_of_pip(pip: str) -> str | Unknown:
+    for line in _first_lines(pip):  # pip moves a long or spaced path to a second line
+        try:
+            words = shlex.split(line.removeprefix("#!").removeprefix("'''exec'"))
+        except ValueError:
+            continue
+        for word in words:
+            if os.path.basename(word).startswith("python") and (found := shutil.which(word)):
+                return found
+    folder = os.path.dirname(pip)
+    beside = python_in(folder) or python_in(os.path.dirname(folder))
+    return beside or Unknown("pip does not say which Python it runs")
+
+
+def _first_lines(path: str) -> list[str]:
+    """The opening of a script, and nothing for a binary."""
+    try:
+        with open(path, "rb") as file:
+            head = file.read(2048)
+    except OSError:
+        return []
+    return os.fsdecode(head).splitlines()[:2] if head.startswith(b"#!") else []
+
+
+def is_python(source: str) -> bool:
+    """Whether a word names a Python and not a report. A report is never run, whatever its mode."""
+    path = os.path.expanduser(source)
+    if os.path.isdir(path):
+        return python_in(path) is not None
+    named = re.fullmatch(r"(?i)(python|pypy)[\d.]*[a-z]?(-dbg)?(\.exe)?", os.path.basename(path))
+    return bool(named and shutil.which(path))

@@ -1,0 +1,1 @@
+"""Gathers the facts about the target, its libraries and its speed."""

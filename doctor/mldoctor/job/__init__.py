@@ -1,1 +1,0 @@
-"""Watching and tuning a user's own command."""

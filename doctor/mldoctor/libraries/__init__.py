@@ -1,0 +1,1 @@
+"""Reads the folders that describe libraries, built-in ones and plugins' alike."""

@@ -1,0 +1,109 @@
+"""Reads and validates one library's folder."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import asdict, replace
+
+from ..model.library import Declared, Library, Regression, Setting, StackPattern
+from ..model.plugin import IMPORT_TIMEOUT_S, Benchmark, Probe, validated
+from .templates import TEMPLATES
+
+FILE = "library.toml"
+BUILT_IN = "mldoctor_checks."
+
+
+class _Written(Declared, frozen=True, kw_only=True):
+    module: str | None = None
+    probe: str = "probe.py"
+    distributions: tuple[str, ...] = ()
+    reads: tuple[str, ...] = ()
+    benchmark: tuple[dict[str, Any], ...] = ()
+    activity: tuple[StackPattern, ...] = ()
+    setting: tuple[Setting, ...] = ()
+    regression: tuple[Regression, ...] = ()
+
+
+def read_library(folder: Path, package: str) -> Library:
+    """Raises an error that names what is wrong with it."""
+    name = folder.name
+    written = msgspec.toml.decode((folder / FILE).read_text("utf-8-sig"), type=_Written)
+    module = None if "interpreter" in written.roles else written.module or name
+    probe = Probe(
+        name,
+        _file(folder, written.probe),
+        module=module,
+        title=written.title,
+        benchmarks=tuple(_benchmark(row, folder) for row in written.benchmark),
+        timeout_s=IMPORT_TIMEOUT_S,
+        distributions=written.distributions,
+        variables=written.reads,
+    )
+
+    def ids(benchmarks: tuple[str, ...]) -> tuple[str, ...]:
+        found = tuple(f"{name}.{benchmark.replace('_', '-')}" for benchmark in benchmarks)
+        if missing := set(found) - set(map(probe.benchmark_id, probe.benchmarks)):
+            raise ValueError(f"there is no benchmark {min(missing)}")
+        return found
+
+    declared = {field: getattr(written, field) for field in Declared.__struct_fields__}
+    declared["folders"] = written.folders or ((module.replace(".", "/"),) if module else ())
+    declared["pool"] = written.pool and replace(
+        written.pool, benchmarks=ids(written.pool.benchmarks)
+    )
+    declared["blas_benchmarks"] = ids(written.blas_benchmarks)
+    if not package.startswith(BUILT_IN):  # a test validates those, since it would slow every start
+        _check_patterns(written)
+        probe = validated(probe)
+    return Library(
+        **declared,
+        name=name,
+        package=package,
+        folder=folder,
+        probe=probe,
+        activities=written.activity,
+        settings=tuple(
+            replace(row, library=name, benchmarks=ids(row.benchmarks)) for row in written.setting
+        ),
+        regressions=tuple(
+            replace(
+                row,
+                rewrite=ids(row.rewrite),
+                benchmark=ids((row.benchmark,))[0] if row.flag else "",
+            )
+            for row in written.regression
+        ),
+    )
+
+
+def _benchmark(row: dict[str, Any], folder: Path) -> Benchmark:
+    fields = {key: tuple(value) if isinstance(value, list) else value for key, value in row.items()}
+    like = row.get("like")
+    if like is not None and fields.pop("like") not in TEMPLATES:
+        raise ValueError(f"a benchmark can be like {', '.join(TEMPLATES)}, and not {like!r}")
+    if "file" in fields:
+        fields["path"] = _file(folder, fields.pop("file"))
+    if not {"function", "title"} <= fields.keys():
+        raise ValueError("a benchmark needs a function and a title")
+    return Benchmark(**{**(asdict(TEMPLATES[like]) if like else {}), **fields})
+
+
+def _file(folder: Path, name: str) -> Path:
+    if not (folder / name).is_file():
+        raise ValueError(f"it has no file {name}")
+    return Path(os.path.normpath(folder / name))
+
+
+def _check_patterns(written: _Written) -> None:
+    of_stacks = (
+        getattr(row, key) for row in written.activity for key in ("frame", "leaf", "line", "inside")
+    )
+    patterns = [written.builds, *written.variables, written.loader_frame, *of_stacks]
+    for pattern in filter(None, [*patterns, *(row.on for row in written.setting)]):
+        try:
+            re.compile(pattern)
+        except re.error as error:
+            raise ValueError(f"{pattern!r} is no regular expression: {error}") from None

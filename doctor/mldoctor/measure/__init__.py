@@ -1,1 +1,0 @@
-"""Benchmarks, trials and their statistics."""

@@ -1,0 +1,130 @@
+"""Where a workload runs, and the changes that turn one such environment into another."""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Protocol
+
+from msgspec.structs import replace
+
+from .record import Record
+
+# In place of a path: the interpreter for mldoctor's own work, which PYTHONPATH must not break.
+OWN_PYTHON = "mldoctor's own Python"
+
+
+class Environment(Record, frozen=True, kw_only=True):
+    """An interpreter with its packages, and the variables and CPUs that it is started with."""
+
+    python: str
+    variables: Mapping[str, str]
+    cpus: tuple[int, ...] | None = None  # None: those that mldoctor itself may use
+
+    @classmethod
+    def current(cls, python: str = OWN_PYTHON) -> "Environment":
+        """An interpreter as mldoctor's caller would start it."""
+        return cls(python=python, variables=dict(os.environ))
+
+    def with_changes(self, changes: "Iterable[Change]") -> "Environment":
+        environment = self
+        for change in changes:
+            environment = change.apply(environment)
+        return environment
+
+    def with_own_python(self) -> "Environment":
+        return replace(self, python=OWN_PYTHON)
+
+
+class Shell(Protocol):
+    """Writes each kind of change as a line for one shell."""
+
+    def set_variable(self, name: str, value: str) -> str: ...
+    def unset_variable(self, name: str) -> str: ...
+    def pin(self, cpus: tuple[int, ...]) -> str: ...
+
+
+class SetVariable(Record, frozen=True, tag=True):
+    name: str
+    value: str
+
+    def apply(self, environment: Environment) -> Environment:
+        return replace(environment, variables={**environment.variables, self.name: self.value})
+
+    def took_effect(self, observed: Environment) -> bool:
+        return observed.variables.get(self.name) == self.value
+
+    def for_shell(self, shell: Shell) -> str:
+        return shell.set_variable(self.name, self.value)
+
+    def __str__(self) -> str:
+        return f"{self.name}={self.value}"
+
+
+class UnsetVariable(Record, frozen=True, tag=True):
+    name: str
+
+    def apply(self, environment: Environment) -> Environment:
+        rest = {name: value for name, value in environment.variables.items() if name != self.name}
+        return replace(environment, variables=rest)
+
+    def took_effect(self, observed: Environment) -> bool:
+        return self.name not in observed.variables
+
+    def for_shell(self, shell: Shell) -> str:
+        return shell.unset_variable(self.name)
+
+    def __str__(self) -> str:
+        return f"unset {self.name}"
+
+
+class PinCpus(Record, frozen=True, tag=True):
+    cpus: tuple[int, ...]
+
+    @property
+    def name(self) -> str:
+        return "the CPU affinity"
+
+    def apply(self, environment: Environment) -> Environment:
+        return replace(environment, cpus=self.cpus)
+
+    def took_effect(self, observed: Environment) -> bool:
+        return observed.cpus in (None, self.cpus)  # None: this system does not say
+
+    def for_shell(self, shell: Shell) -> str:
+        return shell.pin(self.cpus)
+
+    def __str__(self) -> str:
+        return f"CPUs {cpu_ranges(self.cpus)}"
+
+
+# Each has a `name` for what it changes. Two with one name exclude each other.
+Change = SetVariable | UnsetVariable | PinCpus
+Changes = tuple[Change, ...]
+
+
+def merged(*groups: Iterable[Change]) -> Changes:
+    """All the changes, sorted by name. Where two exclude each other, the earlier wins."""
+    by_name: dict[str, Change] = {}
+    for group in groups:
+        for change in group:
+            by_name.setdefault(change.name, change)
+    return tuple(by_name[name] for name in sorted(by_name))
+
+
+def unsetting(names: Iterable[str]) -> Changes:
+    return tuple(map(UnsetVariable, names))
+
+
+def names_of(changes: Iterable[Change]) -> set[str]:
+    return {change.name for change in changes}
+
+
+def described(changes: Iterable[Change]) -> str:
+    return ", ".join(map(str, changes)) or "as is"
+
+
+def cpu_ranges(cpus: Iterable[int]) -> str:
+    """Such as 0-3,8."""
+    have = set(cpus)
+    firsts = sorted(cpu for cpu in have if cpu - 1 not in have)
+    lasts = sorted(cpu for cpu in have if cpu + 1 not in have)
+    return ",".join(f"{a}" if a == b else f"{a}-{b}" for a, b in zip(firsts, lasts, strict=True))

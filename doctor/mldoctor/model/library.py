@@ -1,0 +1,126 @@
+"""All that is known of one library. docs/plugins.md describes the form."""
+
+import importlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Literal
+
+from .plugin import Probe
+from .record import Record
+
+Role = Literal["interpreter", "core", "blas", "gpu", "device", "own-kernels", "incidental"]
+VariableRole = Literal["switch", "choice", "threads", "result", "device"]
+Condition = Literal["apple", "cores", "linux", "quota", "smt"]
+Subject = Literal["instructions", "jit", "allocator", "debugging", "protobuf", "gpu"]
+# In the order in which the patterns for them are tried.
+Doing = Literal[
+    "starting-workers",
+    "importing",
+    "compiling",
+    "predict-overhead",
+    "waiting-for-input",
+    "reading",
+    "decoding",
+    "idle",
+    "waiting",
+    "preparing-input",
+    "computing",
+]
+
+
+class Row(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A table of library.toml. Once it is loaded, each benchmark in it has its whole id."""
+
+
+class ThreadPool(Row, frozen=True, kw_only=True):
+    benchmarks: tuple[str, ...]  # that show what its threads are worth, large work first
+    rank: int = 100  # among the libraries: large work first, small work last
+    variables: tuple[str, ...] = ()  # that size a pool of its own, strongest first
+    openmp: bool = False
+    fits_quota: bool = False
+
+
+class StackPattern(Row, frozen=True, kw_only=True):
+    """What a stack sample shows a thread to be doing. Any of frame, leaf and line may match."""
+
+    doing: Doing
+    frame: str | None = None  # "file:function" in any frame of the stack
+    leaf: str | None = None  # the same, in the innermost frame
+    line: str | None = None  # the source of the innermost line, if that is the user's
+    inside: str | None = None  # the row counts only inside a frame that matches this
+    before: Doing | None = None  # try it earlier than its own kind
+
+
+class Setting(Row, frozen=True, kw_only=True):
+    """A variable or a state that slows work down when it is left on."""
+
+    check: Subject
+    says: str
+    source: str
+    variables: tuple[str, ...] = ()
+    on: str = ".+"  # a pattern for the values that the variable's owner takes to mean this
+    separator: str = ""  # for a list of flags, of which only those that match are at fault
+    state: str = ""  # a key of the probe's answer: the running library's own word, which decides
+    effect: str = ""  # a function of checks.py: whether the library obeyed the variable
+    subject: str = ""  # what to call the state when no variable caused it
+    benchmarks: tuple[str, ...] = ()
+    gpus: int = 0  # how many a library must see for it to matter
+    cpu_has: str = ""
+    system: str = ""
+    established: bool = False  # it costs 1.2× or more wherever it applies
+    library: str = ""  # filled in for it
+
+
+class Regression(Row, frozen=True, kw_only=True):
+    packages: tuple[str, ...]
+    range: str
+    effect: str
+    fix: str
+    source: str
+    when: tuple[Condition, ...] = ()
+    applies: str = ""  # a function of checks.py, as one more condition
+    needs_probe: bool = False  # that function reads the probe's answer
+    rewrite: tuple[str, ...] = ()  # the slow benchmark, and the better way to write it
+    flag: tuple[str, str] | None = None  # a variable and a flag to add to it, tried on `benchmark`
+    benchmark: str = ""
+
+
+class Declared(Row, frozen=True, kw_only=True):
+    """The parts of library.toml that are used as they are written."""
+
+    title: str
+    order: int = 100  # in which the libraries are examined and shown
+    roles: tuple[Role, ...] = ()
+    folders: tuple[str, ...] = ()  # of site-packages, by which a job is seen to use it
+    builds: str | None = None  # a pattern for the distributions that overwrite one another
+    variables: dict[str, VariableRole] = {}  # by pattern; the first that matches decides
+    pool: ThreadPool | None = None
+    blas_benchmarks: tuple[str, ...] = ()
+    traps: tuple[str, ...] = ()  # functions of traps.py
+    loader_frame: str | None = None  # a pattern for the frame that a data loader's worker runs
+
+
+class Library(Declared, frozen=True, kw_only=True):
+    name: str
+    package: str  # the folder, as Python imports it
+    folder: Path
+    probe: Probe
+    activities: tuple[StackPattern, ...]
+    settings: tuple[Setting, ...]
+    regressions: tuple[Regression, ...]
+
+    def file(self, name: str) -> Path | None:
+        return self.folder / name if (self.folder / name).is_file() else None
+
+    def imported(self, name: str) -> Any:
+        """One of the folder's modules that run in mldoctor's own process, if it is there."""
+        return (
+            importlib.import_module(f"{self.package}.{name}") if self.file(f"{name}.py") else None
+        )
+
+    def function(self, name: str) -> Callable[..., Any] | None:
+        """A function of its checks.py, if there is one of this name."""
+        return getattr(self.imported("checks"), name, None)
+
+    def has_benchmark(self, benchmark: str) -> bool:
+        return benchmark in map(self.probe.benchmark_id, self.probe.benchmarks)

@@ -1,0 +1,1 @@
+"""Samples a running job, without disturbing it."""

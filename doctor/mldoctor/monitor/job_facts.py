@@ -1,0 +1,137 @@
+"""A job's environment as facts: its Python or its libraries, started anew with its variables and CPUs."""
+
+import json
+import os
+import sys
+from collections.abc import Mapping, Sequence
+
+from msgspec.structs import replace
+
+from ..environments.target import Target
+from ..environments.variables import is_recorded, recorded
+from ..errors import CannotExamine
+from ..gather.inspector import Inspector
+from ..libraries.installed import is_core, library_with
+from ..machine.cgroup import Cgroups
+from ..machine.cpu import describe_limits
+from ..machine.load import STEAL_SHARE
+from ..model.environment import OWN_PYTHON, Environment
+from ..model.facts import Facts
+from ..model.job import Job
+from ..model.machine import Load
+from ..model.options import Options, silent
+from ..model.plugin import WORKER_FILES, Probe
+from ..model.record import NOT_GATHERED, Unknown, known_or, printable
+from ..model.target import ProbeFailure
+from ..process.pool import WorkerPool
+from ..report.debug_log import conceal
+from ..report.redact import hide_values, without_values
+from .spy import NO_PYTHON
+from .watcher import Watcher
+
+BUDGET_S = 30.0
+NOT_BENCHMARKED = "a job is watched, and not benchmarked"
+
+
+class JobGatherer:
+    def __init__(
+        self, watcher: Watcher, pool: WorkerPool, options: Options, probes: Sequence[Probe]
+    ) -> None:
+        self._watcher = watcher
+        self._pool = pool
+        self._limits = watcher.sampler.limits or describe_limits(Cgroups())
+        self._options = options
+        self._probes = probes
+        self.left_out = list(watcher.faults)
+
+    def gather(self, job: Job) -> Facts:
+        if isinstance(job.activities, Unknown) and job.activities not in (NOT_GATHERED, NO_PYTHON):
+            self.left_out.append(f"stack samples: {job.activities.reason}")
+        try:
+            facts = self._of_environment(job)
+            job = replace(job, python_examined=job.python)
+            if sys.platform == "darwin":
+                self.left_out.append("the job's libraries: macOS does not list them")
+        except CannotExamine as error:
+            self.left_out.append(f"the job's environment and libraries: {error}")
+            facts = self._in_own_python([], os.environ, self._watcher.contents.variables or {})
+        memory = self._watcher.sampler.memory or facts.machine.memory
+        machine = replace(facts.machine, load=_load(job), memory=memory)
+        return replace(
+            facts, job=job, machine=machine, untimed=NOT_BENCHMARKED, device_untimed=NOT_BENCHMARKED
+        )
+
+    def _of_environment(self, job: Job) -> Facts:
+        contents = self._watcher.contents
+        if contents.variables is None:
+            raise CannotExamine("they cannot be read" if job.seconds > 1 else "it ended too soon")
+        if not contents.ours:
+            raise CannotExamine(
+                "it belongs to another user or container, so its code is not loaded"
+            )
+        if contents.python:
+            return self._of_python(contents.python, contents.variables, job)
+        return self._of_libraries(contents.variables)
+
+    def _of_python(self, python: str, variables: dict[str, str], job: Job) -> Facts:
+        def is_worth_importing(probe: Probe) -> bool:
+            """A large library takes seconds to import, and the user is waiting."""
+            reads_one = any(name.startswith(probe.variables) for name in variables)
+            return is_core(probe.name) or job.on_gpu is False or reads_one
+
+        used = [probe for probe in self._probes if probe.name in job.frameworks]
+        wanted = [library_with("interpreter").probe, *filter(is_worth_importing, used)]
+        facts = self._inspect(python, wanted, variables)
+        spared = {
+            probe.name: ProbeFailure(probe.title, "left-out", "watch does not import it")
+            for probe in used
+            if probe not in wanted
+        }
+        return replace(facts, failures={**spared, **facts.failures})
+
+    def _of_libraries(self, variables: dict[str, str]) -> Facts:
+        def is_the_jobs(name: str) -> bool:
+            return is_recorded(name) or name == "LD_LIBRARY_PATH"
+
+        contents = self._watcher.contents
+        paths = [path for name, path in contents.libraries.items() if "cuda" not in name]
+        mixed = {name: value for name, value in os.environ.items() if not is_the_jobs(name)}
+        mixed |= {name: value for name, value in variables.items() if is_the_jobs(name)}
+        mixed["MLDOCTOR_JOB_LIBRARIES"] = json.dumps(paths)
+        probe = Probe("job", WORKER_FILES / "job_libraries.py", title=printable(contents.name))
+        return self._in_own_python([probe] if paths else [], mixed, variables)
+
+    def _in_own_python(
+        self, wanted: list[Probe], variables: Mapping[str, str], of_job: Mapping[str, str]
+    ) -> Facts:
+        facts = self._inspect(OWN_PYTHON, wanted, variables)
+        return replace(facts, variables=recorded(of_job), python=replace(facts.python, packages=()))
+
+    def _inspect(self, python: str, wanted: list[Probe], variables: Mapping[str, str]) -> Facts:
+        cpus = known_or(self._limits.affinity, ()) or None
+        target = Target(self._pool, Environment(python=python, variables=variables, cpus=cpus))
+        inspector = Inspector(target, self._limits, replace(self._options, python=python), silent)
+        private = _only_the_jobs(variables)
+        conceal(private)
+        try:
+            with self._pool.deadline.at_most(BUDGET_S):
+                facts = inspector.inspect(self._probes, wanted, follow_shims=False)
+            return without_values(facts, private)
+        except CannotExamine as error:
+            raise CannotExamine(hide_values(str(error), private)) from None
+        finally:
+            self._pool.end_workers()
+
+
+def _load(job: Job) -> Load | Unknown:
+    usage = job.steady
+    if isinstance(usage, Unknown) or usage.steal_share is None:
+        return Unknown("the job's steal time is not known")
+    stolen = usage.steal_share >= STEAL_SHARE
+    return Load(usage.other_cpus or 0, usage.steal_share, spoilers=("steal",) if stolen else ())
+
+
+def _only_the_jobs(variables: Mapping[str, str]) -> dict[str, str]:
+    """The variables that redaction cannot know later, since mldoctor does not have them."""
+    shown = recorded(variables)
+    return {n: v for n, v in variables.items() if os.environ.get(n) != v and n not in shown}

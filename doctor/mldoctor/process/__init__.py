@@ -1,0 +1,1 @@
+"""Starting, asking and ending processes, within a time limit."""

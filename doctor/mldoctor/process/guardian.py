@@ -1,0 +1,50 @@
+"""A process that outlives the doctor by a moment, to kill its workers and delete their files.
+
+It reads `+PID` and `-PID` lines until the pipe closes, which happens however the doctor ends.
+It runs as a script, with the standard library only.
+"""
+
+import contextlib
+import os
+import signal
+import sys
+
+
+def leftovers(pid: int | str) -> list[str]:
+    """The files that the LLVM and Intel OpenMP runtimes delete only on a normal exit."""
+    if sys.platform == "win32":
+        return []
+    marker = f"/dev/shm/__KMP_REGISTERED_LIB_{pid}"
+    return [marker, f"{marker}_{os.getuid()}"]
+
+
+def kill(pid: int) -> None:
+    """End a worker and all that it started. SIGKILL ends a suspended process too."""
+    if sys.platform != "win32":  # there, a job object does it
+        with contextlib.suppress(OSError):
+            os.killpg(pid, signal.SIGKILL)
+        for path in leftovers(pid):
+            with contextlib.suppress(OSError):
+                os.unlink(path)
+
+
+def main(scratch: str) -> None:
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), signal.SIG_IGN)
+    living: set[int] = set()
+    for line in sys.stdin:
+        (living.add if line[0] == "+" else living.discard)(int(line[1:]))
+    for pid in living:
+        kill(pid)
+    try:
+        os.rmdir(scratch)  # it is usually empty, and the doctor waits for this
+    except OSError:
+        import shutil
+
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
+    os._exit(0)  # mldoctor waits for this, and a normal exit is slow

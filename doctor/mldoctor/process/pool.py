@@ -1,0 +1,164 @@
+"""Starts workers in any environment, and asks them things before the deadline."""
+
+import contextlib
+import importlib.util
+import math
+import os
+import sys
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+from ..errors import OutOfTime, WorkerError, WorkerTimeout, ignoring
+from ..model.environment import Changes, Environment
+from ..model.findings import Remedy
+from ..model.plugin import WORKER_FILES
+from .deadline import Deadline
+from .supervisor import Supervisor, pin
+from .worker import Worker
+
+START_TIMEOUT_S = 20.0
+CALL_TIMEOUT_S = 20.0
+EARLY_IMPORT_S = 3.0  # after this, an early import is begun again with its proper time limit
+
+Path = str | os.PathLike[str]
+
+
+@contextlib.contextmanager
+def worker_pool(budget_s: float = math.inf) -> Iterator["WorkerPool"]:
+    """A pool whose workers all end when the block does."""
+    with Supervisor() as supervisor:
+        pool = WorkerPool(supervisor, Deadline(budget_s))
+        with contextlib.closing(pool):
+            yield pool
+
+
+class WorkerPool:
+    def __init__(self, supervisor: Supervisor, deadline: Deadline) -> None:
+        self.supervisor = supervisor
+        self.deadline = deadline
+        self.usable_cores = 1
+        self.may_use_gpu = False
+        self._workers: list[Worker] = []
+        self._early: dict[str | None, Worker] = {}  # by the module that each is importing
+        self._lock = threading.RLock()
+        self._closed = False
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+        self.end_workers()
+
+    def end_workers(self) -> None:
+        for worker in self._workers:
+            worker.close()
+
+    def start(self, environment: Environment, after_start_up: Changes = ()) -> Worker:
+        """Start a worker. `after_start_up` is applied again once Python's start-up code has run."""
+        early = self._take_early(None, environment)
+        worker = early or self._launch(environment)
+        pin(worker.pid, environment.cpus)
+        worker.hello = self.receive(worker, START_TIMEOUT_S, suspend=not early)
+        for _ in ("configure", "warm_up") if early else ():
+            self.receive(worker, START_TIMEOUT_S, suspend=False)
+        if after_start_up or sys.platform == "win32":  # there, `pid` may be a launcher's
+            pin(worker.hello["pid"], environment.cpus)
+        return self._configured(worker, after_start_up)
+
+    def start_early(self, environment: Environment) -> None:
+        """Let the first worker start on another core, while mldoctor imports the rest of itself."""
+        with ignoring(WorkerError):  # `start` will meet the same fault, and report it
+            worker = self._early[None] = self._launch(environment)
+            worker.send("configure", **self._settings(()))
+            worker.send(
+                "call", path=WORKER_FILES / "interpreter.py", function="warm_up", arguments=()
+            )
+
+    def import_early(self, environment: Environment, module: str, probe: Path) -> None:
+        """The same for a worker that also imports and probes a library which touches no GPU."""
+        with ignoring(WorkerError):
+            worker = self._early[module] = self._launch(environment)
+            worker.send("configure", **self._settings(()))
+            worker.send("import", module=module)
+            worker.send("probe", path=probe)
+
+    def start_for(self, environment: Environment, module: str | None) -> Worker:
+        """The worker that imported this module early, if all went well with it, or else a new one."""
+        if module and (worker := self._take_early(module, environment)):
+            with ignoring(WorkerError):
+                worker.hello = self._early_answer(worker)
+                for _ in ("configure", "import", "probe"):
+                    self._early_answer(worker)
+                return self._configured(worker, ())
+            worker.close()
+        return self.start(environment)
+
+    def ask(self, worker: Worker, name: str, timeout_s: float, **arguments: Any) -> Any:
+        if self.deadline.remaining_s <= 0:
+            raise OutOfTime
+        worker.send(name, **arguments)
+        return self.receive(worker, timeout_s)
+
+    def receive(self, worker: Worker, timeout_s: float, *, suspend: bool = True) -> Any:
+        allowed_s = min(timeout_s, self.deadline.remaining_s)
+        try:
+            return worker.receive(allowed_s, suspend)
+        except WorkerTimeout:
+            if allowed_s < timeout_s:
+                raise OutOfTime from None
+            raise
+
+    def call(
+        self,
+        worker: Worker,
+        file: Path,
+        function: str,
+        *arguments: Any,
+        timeout_s: float = CALL_TIMEOUT_S,
+    ) -> Any:
+        """Call a function of a file. A bare file name means one of the worker's own files."""
+        path = WORKER_FILES / file
+        return self.ask(
+            worker, "call", timeout_s, path=path, function=function, arguments=arguments
+        )
+
+    def call_once(
+        self,
+        environment: Environment,
+        file: Path,
+        function: str,
+        *arguments: Any,
+        timeout_s: float = CALL_TIMEOUT_S,
+    ) -> Any:
+        """Call a function that may hang or crash, in a worker of its own."""
+        with contextlib.closing(self.start(environment)) as worker:
+            return self.call(worker, file, function, *arguments, timeout_s=timeout_s)
+
+    def _take_early(self, module: str | None, environment: Environment) -> Worker | None:
+        with self._lock:
+            worker = self._early.get(module)
+            return self._early.pop(module) if worker and worker.environment == environment else None
+
+    def _early_answer(self, worker: Worker) -> Any:
+        return worker.receive(min(EARLY_IMPORT_S, self.deadline.remaining_s), suspend=False)
+
+    def _launch(self, environment: Environment) -> Worker:
+        with self._lock:
+            if self._closed or self.deadline.remaining_s <= 0:
+                raise OutOfTime
+            self._workers.append(Worker(environment, self.supervisor))
+            return self._workers[-1]
+
+    def _configured(self, worker: Worker, changes: Changes) -> Worker:
+        self.ask(worker, "configure", START_TIMEOUT_S, **self._settings(changes))
+        return worker
+
+    def _settings(self, changes: Changes) -> dict[str, Any]:
+        spec = importlib.util.find_spec("threadpoolctl")
+        return {
+            "scratch": self.supervisor.scratch,
+            "threadpoolctl": spec and spec.origin,
+            "cores": self.usable_cores,
+            "gpu": self.may_use_gpu,
+            "variables": Remedy.of("", changes).variables,
+        }

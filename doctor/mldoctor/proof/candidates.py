@@ -1,0 +1,77 @@
+"""The changes that might make a watched job faster, the likeliest first."""
+
+import re
+from collections.abc import Iterator
+
+from ..environments.variables import changes_the_result, is_protected, is_recorded, is_thread_count
+from ..libraries.installed import installed_libraries
+from ..model.environment import Changes, SetVariable, UnsetVariable, merged, names_of
+from ..model.facts import Facts
+from ..model.job import Job
+from ..model.record import known_or
+from ..model.report import Report
+
+
+def candidates(report: Report) -> list[Changes]:
+    """Each holds only what it really changes."""
+    facts = report.facts
+    assert facts.job
+    plausible = (
+        *(finding.changes for finding in report.findings),
+        *_thread_counts(facts, facts.job),
+        *_ways_to_wait(facts, facts.job),
+        *_removals(facts),
+    )
+    found = (_what_differs(changes, facts) for changes in plausible)
+    return [
+        changes
+        for changes in dict.fromkeys(found)
+        if changes and not names_of(changes) & set(facts.kept)
+    ]
+
+
+def _what_differs(changes: Changes, facts: Facts) -> Changes:
+    already = {SetVariable(name, value) for name, value in facts.variables.items()}
+    already_unset = {UnsetVariable(name) for name in names_of(changes) - facts.variables.keys()}
+    return merged(change for change in changes if change not in already | already_unset)
+
+
+def _thread_counts(facts: Facts, job: Job) -> Iterator[Changes]:
+    """All the cores, half of them, and one."""
+    names = list(filter(is_thread_count, facts.variables))
+    for name, library in installed_libraries().items():
+        if name in job.frameworks:
+            names += [variable for variable, role in library.variables.items() if role == "threads"]
+    unseen = not job.timeline or facts.machine.system.name == "Darwin"
+    if unseen or job.shape.pooled_processes or _has_loaded(job, "blas|mkl|blis|omp"):
+        names.append("OMP_NUM_THREADS")
+    as_is = {probe.pool.threads for probe in facts.probes.values() if probe.pool}
+    if not as_is and known_or(job.steady, None):
+        as_is = {round(job.shape.threads)}
+    cores = facts.machine.limits.usable_cores
+    for threads in sorted({cores, max(cores // 2, 1), 1}, reverse=True):
+        if {threads} != as_is:
+            yield tuple(SetVariable(name, str(threads)) for name in names if name not in facts.kept)
+
+
+def _ways_to_wait(facts: Facts, job: Job) -> Iterator[Changes]:
+    """Idle threads can spin or sleep."""
+    if _has_loaded(job, "omp"):
+        is_passive = facts.variables.get("OMP_WAIT_POLICY", "").upper() == "PASSIVE"
+        yield (
+            UnsetVariable("OMP_WAIT_POLICY")
+            if is_passive
+            else SetVariable("OMP_WAIT_POLICY", "PASSIVE"),
+        )
+    if _has_loaded(job, "openblas") and "OPENBLAS_THREAD_TIMEOUT" not in facts.variables:
+        yield (SetVariable("OPENBLAS_THREAD_TIMEOUT", "1"),)
+
+
+def _removals(facts: Facts) -> Iterator[Changes]:
+    for name in filter(is_recorded, facts.variables):
+        if not (is_protected(name) or is_thread_count(name) or changes_the_result(name)):
+            yield (UnsetVariable(name),)
+
+
+def _has_loaded(job: Job, pattern: str) -> bool:
+    return any(re.search(pattern, name, re.IGNORECASE) for name in job.libraries)

@@ -1,0 +1,78 @@
+"""Tries remedies together, because two faults can hide each other."""
+
+import functools
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+
+from msgspec.structs import replace
+
+from ..diagnosis.evaluate import triable_benchmarks
+from ..diagnosis.weigh import with_trial
+from ..model.environment import Changes, merged, names_of
+from ..model.findings import Finding, Trial
+from ..trials.minimise import minimise
+from .benchmark_trials import BenchmarkTrials
+
+
+def changes_of(findings: Iterable[Finding]) -> Changes:
+    """The changes of several remedies. Where they disagree, the earlier wins."""
+    return merged(*(finding.changes for finding in findings))
+
+
+def was_applied(finding: Finding) -> bool:
+    """Whether a finding's own remedy was measured, in one process."""
+    experiment, trial = finding.experiment, finding.trial
+    if not (experiment and trial) or experiment.method != "apply" or experiment.copies != 1:
+        return False
+    return trial.verdict in ("confirmed", "inconclusive", "ruled_out")
+
+
+def combine(findings: list[Finding], trials: BenchmarkTrials) -> tuple[list[Finding], Trial | None]:
+    """The findings with any hidden ones confirmed, and the measured gain of all at once."""
+    applied = [finding for finding in findings if was_applied(finding)]
+    benchmarks = [triable_benchmarks(finding, trials.facts, trials.registry) for finding in applied]
+    shared = Counter(benchmark for listed in benchmarks for benchmark in listed).most_common(1)
+    if not shared or shared[0][1] < 2:
+        return findings, None
+    benchmark = shared[0][0]
+    group = [f for f, listed in zip(applied, benchmarks, strict=True) if benchmark in listed]
+
+    @functools.cache
+    def gain(changes: Changes, given: Changes) -> Trial:
+        return trials.apply(benchmark, changes, given)
+
+    everything = changes_of(group)
+    if gain(everything, ()).verdict != "confirmed":
+        return findings, None
+    proved = {}
+    for finding in _hidden(group, lambda given: gain(everything, given)):
+        others = [other for other in group if other is not finding]
+        trial = gain(everything, changes_of(others))
+        if trial.verdict == "confirmed":
+            trial = replace(trial, given=tuple(other.id for other in others))
+            proved[id(finding)] = with_trial(finding, trial)
+    findings = [proved.get(id(finding), finding) for finding in findings]
+    needed = [finding for finding in group if _is_confirmed(finding) or id(finding) in proved]
+    if len(needed) < 2:
+        return findings, None
+    together = gain(changes_of(needed), ())
+    return findings, replace(together, given=tuple(finding.id for finding in needed))
+
+
+def _hidden(group: Sequence[Finding], gain_over: Callable[[Changes], Trial]) -> list[Finding]:
+    """The findings that no trial confirmed alone, and without which the whole gain is not reached."""
+    confirmed = changes_of(filter(_is_confirmed, group))
+    doubtful = [finding for finding in group if not _is_confirmed(finding)]
+
+    def reaches_the_whole_gain(changes: Changes) -> bool | None:
+        rest = gain_over(merged(confirmed, changes))
+        return None if rest.speedup is None else rest.verdict != "confirmed"
+
+    if not doubtful or reaches_the_whole_gain(()):
+        return []
+    needed = names_of(minimise(changes_of(doubtful), reaches_the_whole_gain))
+    return [finding for finding in doubtful if needed & names_of(finding.changes)]
+
+
+def _is_confirmed(finding: Finding) -> bool:
+    return finding.trial is not None and finding.trial.verdict == "confirmed"

@@ -1,0 +1,214 @@
+"""Reads pip's requirements files: their lines, options and includes.
+
+Any part of a line may be a secret, so an error gives the place and the cause, and never the text.
+"""
+
+import optparse
+import os
+import re
+import shlex
+from collections import deque
+from collections.abc import Iterable, Iterator
+from typing import NoReturn
+
+from ..decoding import read_text
+from ..errors import UsageError
+from ..model.record import Record
+from .pip_targets import URL, Target, local_path, parse_target
+
+MAX_BYTES = 4 << 20
+MAX_FILES = 100
+MAX_LINE_LENGTH = 256 << 10  # enough for 3,000 hashes
+COMMENT = re.compile(r"(?:^|\s)#")
+FIRST_OPTION = re.compile(r"(?:^|\s)-")
+VARIABLE = re.compile(r"\$\{([A-Z0-9_]+)\}")
+# The options that pip allows in a file, or once did.
+OPTIONS_WITH_A_VALUE = (
+    "-r --requirement",
+    "-c --constraint",
+    "-e --editable",
+    "-i --index-url --pypi-url",
+    "--extra-index-url",
+    "-f --find-links",
+    "-C --config-settings",
+    "--all-releases",
+    "--global-option",
+    "--hash",
+    "--install-option",
+    "--no-binary",
+    "--only-binary",
+    "--only-final",
+    "--trusted-host",
+    "--use-feature",
+)
+FLAGS = ("--no-index", "--no-require-hashes", "--pre", "--prefer-binary", "--require-hashes")
+
+
+class Entry(Record, frozen=True, kw_only=True):
+    """One requirement or constraint in a file."""
+
+    target: Target
+    text: str  # how a report shows it
+    constraint: bool
+    private: bool  # a variable's value is part of the requirement, so `text` gives its place
+
+
+class Listing(Record, frozen=True, kw_only=True):
+    """What some files hold, together with the files that they include."""
+
+    entries: tuple[Entry, ...]
+    names_an_index: bool
+
+
+class _File(Record, frozen=True, kw_only=True):
+    path: str
+    label: str  # how a message names it
+    constraints: bool = False
+    included_at: str = ""
+    private: bool = False  # its path holds a variable's value, or comes from a URL
+
+
+class _Line(Record, frozen=True, kw_only=True):
+    target: Target | None = None
+    include: str = ""
+    includes_constraints: bool = False
+    names_an_index: bool = False
+
+
+class _Options(optparse.OptionParser):
+    def __init__(self) -> None:
+        super().__init__(add_help_option=False)
+        for names in OPTIONS_WITH_A_VALUE:
+            self.add_option(*names.split(), action="append")
+        for name in FLAGS:
+            self.add_option(name, action="store_true")
+
+    def error(self, msg: str) -> NoReturn:
+        raise UsageError("an option is not one that pip allows in this file, or has no value")
+
+
+OPTIONS = _Options()
+
+
+def read_requirements(paths: Iterable[str]) -> Listing:
+    """Read the files as `pip install -r` does. Raises UsageError for a line that cannot be checked."""
+    entries, names_an_index = [], False
+    for path in paths:
+        for file, place, written, line in _walk(_File(path=os.path.expanduser(path), label=path)):
+            names_an_index |= line.names_an_index
+            if line.target:
+                entries.append(_entry(line.target, file, place, written))
+    return Listing(entries=tuple(entries), names_an_index=names_an_index)
+
+
+def _walk(first: _File) -> Iterator[tuple[_File, str, str, _Line]]:
+    """Each line of a file and of its includes: the file, the place, the text and its meaning."""
+    waiting, seen = deque([first]), set()
+    while waiting:
+        file = waiting.popleft()
+        if (key := (os.path.realpath(file.path), file.constraints)) in seen:
+            continue
+        seen.add(key)
+        if len(seen) > MAX_FILES:
+            raise UsageError(
+                f"{first.label}: more than {MAX_FILES} requirements files include each other"
+            )
+        for number, written in _lines(_read(file)):
+            place = f"{file.label}, line {number}"
+            try:
+                line = _parse(_expand(written), file)
+                if line.include:
+                    waiting.append(_included(line, file, place, written))
+            except UsageError as error:
+                raise UsageError(f"{place}: {error}") from None
+            yield file, place, written, line
+
+
+def _read(file: _File) -> str:
+    try:
+        return read_text(file.path, MAX_BYTES)
+    except UsageError as error:
+        where = f"{file.included_at} includes a file" if file.included_at else file.label
+        raise UsageError(f"{where}: {error}") from None
+
+
+def _lines(text: str) -> Iterator[tuple[int, str]]:
+    """The lines that say something, joined and without comments, each with its first number."""
+    text = re.sub("[\u200b\ufeff]", "", text).replace("\xa0", " ")  # pasted from a web page
+    parts: list[str] = []
+    for number, line in enumerate([*re.split("[\n\v\f\u2028\u2029]", text), ""], 1):
+        if line.lstrip().startswith("#"):
+            line = ""
+        elif not COMMENT.search(line):
+            line = line.rstrip()
+        if line.endswith("\\"):
+            parts.append(line.strip("\\"))
+            continue
+        if joined := COMMENT.split("".join([*parts, line]), maxsplit=1)[0].strip():
+            yield number - len(parts), joined
+        parts = []
+
+
+def _expand(line: str) -> str:
+    return VARIABLE.sub(lambda match: os.environ.get(match[1]) or match[0], line)
+
+
+def _parse(line: str, file: _File) -> _Line:
+    if len(line) > MAX_LINE_LENGTH:
+        raise UsageError(f"the line is longer than the limit of {MAX_LINE_LENGTH >> 10} KiB")
+    start = option.start() if (option := FIRST_OPTION.search(line)) else len(line)
+    try:
+        words = shlex.split(line[start:])
+    except ValueError:
+        raise UsageError("an option has an open quote, or ends in a backslash") from None
+    options, others = OPTIONS.parse_args(words)
+    text = line[:start].strip()
+    if not text and options.editable:
+        text = options.editable[0]
+        if others[:1] == ["@"]:  # -e NAME @ URL, without quotes
+            text = " ".join([text, *others[:2]])
+    # Beside a requirement, pip ignores the options that are about the whole file.
+    if text or options.editable:
+        return _Line(target=parse_target(text, bool(options.editable), os.path.dirname(file.path)))
+    if includes := options.requirement or options.constraint:
+        if not includes[0]:
+            raise UsageError("the name of the file to include is empty")
+        return _Line(include=includes[0], includes_constraints=not options.requirement)
+    sources = options.index_url or options.extra_index_url or options.find_links
+    return _Line(names_an_index=bool(sources))
+
+
+def _included(line: _Line, parent: _File, place: str, written: str) -> _File:
+    is_url = bool(URL.match(line.include))
+    path = local_path(line.include) if is_url else line.include
+    if path is None:
+        raise UsageError("mldoctor opens no connection; download the file that this line includes")
+    private = parent.private or is_url or _expand(written) != written
+    label = os.path.normpath(os.path.join(os.path.dirname(parent.label), path))
+    return _File(
+        path=os.path.abspath(os.path.join(os.path.dirname(parent.path), path)),
+        label=f"{place}, in the included file" if private else label,
+        constraints=line.includes_constraints,
+        included_at=place,
+        private=private,
+    )
+
+
+def _entry(target: Target, file: _File, place: str, written: str) -> Entry:
+    if _expand(written) == written or _text_without_variables(written, file) == target.text:
+        return Entry(target=target, text=target.text, constraint=file.constraints, private=False)
+    name = target.requirement.name
+    first_word = re.split(r"[^\w.$-]", written, maxsplit=1)[0]
+    shown = name if first_word == name else "a package"
+    return Entry(
+        target=target, text=f"{shown} ({place})", constraint=file.constraints, private=True
+    )
+
+
+def _text_without_variables(written: str, file: _File) -> str | None:
+    """If the line reads the same before it is expanded, its text holds no variable's value."""
+    try:
+        target = _parse(written, file).target
+    except UsageError:
+        return None
+    return target.text if target else None

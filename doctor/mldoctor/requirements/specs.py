@@ -1,0 +1,176 @@
+"""The language of --require."""
+
+import difflib
+import operator
+import re
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+from packaging.requirements import Requirement
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+from ..errors import UsageError, ignoring
+from ..model.record import Record
+from . import install
+from .pip_files import read_requirements
+from .pip_targets import Target, from_requirement
+
+OPERATORS = {
+    ">=": operator.ge,
+    "<=": operator.le,
+    "==": operator.eq,
+    "!=": operator.ne,
+    ">": operator.gt,
+    "<": operator.lt,
+}
+SIZES = ("gpu-memory", "memory", "shm", "disk")
+COUNTS = ("gpus", "cpus")
+CHOICES = {
+    "blas": ("optimized", "openblas", "mkl", "accelerate", "blis"),
+    "dtype": ("float64", "float32", "tf32", "float16", "bfloat16", "int8"),
+}
+SPELLINGS = {
+    "optimised": "optimized",
+    "bf16": "bfloat16",
+    "fp16": "float16",
+    "avx512": "avx512f",
+    "neon": "asimd",
+}
+EXAMPLES = {
+    "python": "python>=3.10",
+    "gpu": "gpu, or gpus>=2",
+    "cuda": "cuda, or cuda>=12",
+    "gpus": "gpus>=2",
+    "gpu-memory": "gpu-memory>=24GB",
+    "cpus": "cpus>=8",
+    "memory": "memory>=16GB",
+    "shm": "shm>=2GB",
+    "disk": "disk>=50GB",
+    "blas": "blas=optimized",
+    "cpu": "cpu=avx2",
+    "dtype": "dtype=bfloat16",
+    "import": "import=torch",
+    "bench": "bench.numpy.matmul-float32>=100",
+}
+NAMES = {
+    "import": r"[^\W\d]\w*(\.[^\W\d]\w*)*",
+    "cpu": r"(s?sse|avx|amx|fma|f16c|asimd|sve|sme|bf16|i8mm|vsx)\w*",
+    **{kind: "|".join(choices) for kind, choices in CHOICES.items()},
+}
+NUMBER = r"([0-9]+(?:\.[0-9]+)?|\.[0-9]+|[0-9]+E[0-9])"
+# Where a URL, a path, a marker or an option may start. An error repeats nothing from there on.
+FREE_TEXT = re.compile(r"[^\w\s.,<>=!~*+\[\]-]|\s-")
+MAX_SHOWN = 80
+
+
+class Need(Record, frozen=True, kw_only=True):
+    text: str  # how a report shows it: as written, but with no URL and no variable's value
+    kind: str  # package, or one of EXAMPLES
+    name: str = ""  # a choice, a module or a benchmark
+    operator: str = ""
+    amount: float = 0
+    package: Target | None = None
+    versions: SpecifierSet | None = None
+    only_if_installed: bool = False  # from a constraints file
+    private: bool = False  # a report may show nothing of the package but `text`
+    how_to_install: install.Install = install.Install()
+
+    def holds_for(self, found: float) -> bool:
+        return bool(OPERATORS[self.operator](found, self.amount))
+
+
+def parse_all(specs: Iterable[str], files: Iterable[str] = ()) -> list[Need]:
+    needs = [parse(spec) for spec in specs]
+    paths = list(files)
+    listing = read_requirements(paths)
+    from_files = install.for_files(paths, listing)
+    needs += [
+        Need(
+            text=entry.text,
+            kind="package",
+            package=entry.target,
+            only_if_installed=entry.constraint,
+            private=entry.private,
+            how_to_install=install.for_entry(entry, listing, from_files),
+        )
+        for entry in listing.entries
+    ]
+    return list({_identity(need): need for need in needs}.values())
+
+
+def _identity(need: Need) -> tuple[object, ...]:
+    """Equal for needs that ask the same. Two links can look alike and name different versions."""
+    asked = (need.package.requirement, *need.package.extras_need) if need.package else ()
+    return (need.text, need.only_if_installed, *map(str, asked))
+
+
+def parse(spec: str) -> Need:
+    text = spec.strip()
+    word, operation, value = re.findall(r"(?s)([\w.-]*)\s*([<>=!~]*)\s*(.*)", text)[0]
+    kind = word.lower().replace("_", "-")
+    kind, _, benchmark = kind.partition(".") if kind.startswith("bench.") else (kind, "", "")
+    if kind not in EXAMPLES:
+        return _package(text, kind, operation, value)
+    need = _keyword(Need(text=text, kind=kind, name=benchmark), operation, value)
+    if need is None:
+        choices = f" (one of {', '.join(CHOICES[kind])})" if kind in CHOICES else ""
+        raise UsageError(
+            f"requirement {_shown(text)} is malformed; write it like {EXAMPLES[kind]}{choices}"
+        )
+    return need
+
+
+def _keyword(need: Need, operation: str, value: str) -> Need | None:
+    if need.kind in ("gpu", "cuda") and not operation and not value:
+        return need
+    if need.kind in ("python", "cuda"):
+        try:
+            return replace(need, versions=SpecifierSet(operation + value)) if operation else None
+        except InvalidSpecifier:
+            return None
+    if need.kind in NAMES:
+        return _named(need, value) if operation in ("=", "==") else None
+    has_amount = need.kind in (*SIZES, *COUNTS) or need.name
+    return _amount(need, operation, value) if has_amount and operation in OPERATORS else None
+
+
+def _named(need: Need, name: str) -> Need | None:
+    if need.kind != "import":
+        name = re.sub(r"[.-]", "_", name.lower()).replace("avx_512", "avx512")
+        name = SPELLINGS.get(name, name)
+    return replace(need, name=name) if re.fullmatch(NAMES[need.kind], name) else None
+
+
+def _amount(need: Need, operation: str, value: str) -> Need | None:
+    unit = r"\s*([KMGT])(I?B|I)?" if need.kind in SIZES else ""
+    if not (match := re.fullmatch(NUMBER + unit, value.upper())):
+        return None
+    amount = float(match[1])
+    if unit:
+        amount *= (1024 if "I" in (match[3] or "") else 1000) ** ("KMGT".index(match[2]) + 1)
+    return replace(need, operator=operation, amount=amount)
+
+
+def _package(text: str, name: str, operation: str, value: str) -> Need:
+    with ignoring(ValueError, SyntaxError, RecursionError):
+        target = from_requirement(Requirement(text))
+        shown = target.text if target.linked else text
+        return Need(
+            text=shown, kind="package", package=target, how_to_install=install.for_argument(target)
+        )
+    close = difflib.get_close_matches(
+        {"ram": "memory", "mem": "memory", "vram": "gpu-memory"}.get(name, name), EXAMPLES, 1, 0.75
+    )
+    mended = {"=": "==", "=>": ">=", "=<": "<=", "": "=="}.get(operation)
+    hint = "write it like 'torch>=2.1', in quotes, or like memory>=16GB"
+    if close:
+        hint = f"did you mean {EXAMPLES[close[0]]}?"
+    elif mended and name and re.fullmatch(r"[0-9][\w.+]*", value):
+        hint = f"did you mean {name}{mended}{value}?"
+    raise UsageError(f"requirement {_shown(text)} is malformed; {hint}")
+
+
+def _shown(text: str) -> str:
+    """The start of a malformed requirement, which is enough to tell which one it is."""
+    start = FREE_TEXT.split(text[:MAX_SHOWN], maxsplit=1)[0]
+    return repr(text if start == text else f"{start.rstrip()}...")

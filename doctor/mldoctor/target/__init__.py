@@ -1,1 +1,0 @@
-"""Finding a Python, and starting, asking and ending its workers."""

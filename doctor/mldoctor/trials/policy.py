@@ -1,0 +1,71 @@
+"""When a trial may stop, and what its figures mean. docs/trials.md explains the choices."""
+
+import math
+from collections.abc import Sequence
+
+from ..model.findings import CLEAR_LOSS, Verdict
+from ..model.record import Record
+from .stats import FEWEST_PAIRS, RANKED_PAIRS, Estimate, estimate
+
+CONFIRMED_ABOVE = 1.1  # for the low end: two like processes can differ by less than this
+RULED_OUT_BELOW = CLEAR_LOSS  # for the high end
+QUOTED_PAIRS = 20  # for a promised gain: a neighbour's load comes and goes by the second
+PRECISE = 1.2  # the high end over the low end, for a promised gain
+BEYOND_NOISE = 2.0  # a gain that no noise would give
+SLOW_PAIR_S = 5.0  # pairs this long are not spent on a gain that is beyond noise
+ATTEMPTS = 2  # a moment's disturbance by another process should not cost the answer
+
+
+def verdict_of(gain: Estimate) -> Verdict:
+    if gain.low > CONFIRMED_ABOVE:
+        return "confirmed"
+    return "ruled_out" if gain.high < RULED_OUT_BELOW else "inconclusive"
+
+
+class Policy(Record, frozen=True, kw_only=True):
+    """How long a trial goes on."""
+
+    usual_pairs: int  # before it may stop
+    most_pairs: int
+    fewest_pairs: int = RANKED_PAIRS  # for any verdict, when pairs are slow or time runs out
+    least_s: float = 0  # however clear the first pairs are
+    clear_s: float = 0  # after this, a clear verdict ends it even if its figure is loose
+    longest_s: float = math.inf
+    hopeless_below: float = 0  # one pair with a ratio under this ends it
+
+    def is_enough(self, ratios: Sequence[float], seconds: float) -> bool:
+        pairs = len(ratios)
+        if ratios[-1] < self.hopeless_below:
+            return True
+        if seconds < self.least_s:
+            return False
+        if pairs >= self.most_pairs:
+            return True
+        if pairs < self.fewest_pairs:
+            return False
+        gain = estimate(ratios)
+        if pairs < self.usual_pairs:
+            return seconds / pairs > SLOW_PAIR_S and gain.low >= BEYOND_NOISE
+        is_clear = verdict_of(gain) != "inconclusive"
+        return _is_settled(gain, pairs) or seconds >= (self.clear_s if is_clear else self.longest_s)
+
+
+BENCHMARK = Policy(usual_pairs=6, most_pairs=40, clear_s=2, longest_s=4)
+DEEP_BENCHMARK = Policy(usual_pairs=18, most_pairs=120, clear_s=6, longest_s=12)
+COMMAND = Policy(usual_pairs=6, most_pairs=16, fewest_pairs=FEWEST_PAIRS)
+
+
+def rough(pairs: int, hopeless_below: float = 0) -> Policy:
+    """For screening: a fixed number of pairs, which give no verdict."""
+    return Policy(
+        usual_pairs=pairs, most_pairs=pairs, fewest_pairs=pairs, hopeless_below=hopeless_below
+    )
+
+
+def _is_settled(gain: Estimate, pairs: int) -> bool:
+    """Whether more pairs would change neither the verdict nor, by much, the figure."""
+    if pairs % 2:  # both orders must count equally
+        return False
+    if verdict_of(gain) == "confirmed":
+        return pairs >= QUOTED_PAIRS and gain.high / gain.low < PRECISE
+    return verdict_of(gain) == "ruled_out"

@@ -1,0 +1,1 @@
+"""What can be timed in an environment: a benchmark, or the user's command."""

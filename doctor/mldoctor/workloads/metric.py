@@ -1,0 +1,84 @@
+"""Reads a time or a rate from what a job prints."""
+
+import itertools
+import math
+import re
+import statistics
+from collections import deque
+from collections.abc import Iterable
+from typing import Literal
+
+from ..errors import UsageError
+from ..model.foreign import foreign
+
+Kind = Literal["time", "rate"]
+
+NUMBER = re.compile(r"(?:\d{1,3}(?:,\d{3})+(?![\d,])|\d+)(?:[.,]\d+)?(?:e[+-]?\d+)?|\.\d+", re.I)
+CLOCK = re.compile(r"(?:(\d+):)?(\d+)[:m](\d+(?:\.\d+)?)s?")
+TIME_UNIT = r"([mnuµ]?s|secs?|(milli|micro|nano)?seconds?|min|mins|minutes?|h|hours?)\b"
+# What follows the number is surer than what comes before it.
+AFTER: dict[Kind, str] = {
+    "rate": rf"[ \w]{{0,20}}?\s*(/|\bper\s)\s*{TIME_UNIT}|\s*([fiqrst]ps|[gmt]?flops?|[kmg]?hz)\b",
+    "time": rf"\s*{TIME_UNIT}",
+}
+BEFORE: dict[Kind, str] = {
+    "rate": rf"(/|per[ _]){TIME_UNIT}|throughput|speed|(?<![a-z])(rate|fps|qps)(?![a-z])",
+    "time": r"time|took|elapsed|latency|duration|seconds|(?<![a-z/])(ms|secs?)(?![a-z])",
+}
+KEPT = 10_000
+NUMBERS_LOOKED_AT = 8
+
+
+class Metric:
+    def __init__(self, pattern: str, kind: Kind | None = None) -> None:
+        try:
+            re.compile(pattern)
+        except (re.error, RecursionError, OverflowError) as error:
+            raise UsageError(
+                f"--metric {pattern}: this is no regular expression: {foreign(error)}"
+            ) from None
+        self.pattern = pattern
+        self.kind = kind
+        self.values: deque[float] = deque(maxlen=KEPT)
+
+    def read(self, line: str, spans: Iterable[tuple[int, int]]) -> None:
+        """Take a number from each span of the line that the pattern matched."""
+        for start, end in spans:
+            clock = CLOCK.fullmatch(line, start, end)
+            if start < 0 or not (number := clock or NUMBER.search(line, start, end)):
+                continue
+            if clock:
+                value = sum(
+                    float(part or 0) * 60 ** (2 - n) for n, part in enumerate(clock.groups())
+                )
+            else:
+                value = float(re.sub(r",(?=\d{3}(?!\d))", "", number.group()).replace(",", "."))
+            if 0 < value < math.inf and line[number.start() - 1 : number.start()] != "-":
+                self.values.append(value)
+                self.kind = self.kind or ("time" if clock else None)
+                self.kind = self.kind or _kind(line[: number.start()], line[number.end() :])
+
+    def take(self) -> float | None:
+        """The median of a run's values as a rate, and an empty slate for the next run."""
+        values, self.values = self.values, deque(maxlen=KEPT)
+        if not values:
+            return None
+        if self.kind is None:
+            raise UsageError(
+                "--metric: the output does not say what it is; add --metric-is time or rate"
+            )
+        return statistics.median(values) ** (1 if self.kind == "rate" else -1)
+
+
+def states_a_speed(line: str) -> bool:
+    """Whether a line gives a time or a rate, by the words around its first numbers."""
+    numbers = itertools.islice(NUMBER.finditer(line), NUMBERS_LOOKED_AT)
+    return any(_kind(line[: number.start()], line[number.end() :]) for number in numbers)
+
+
+def _kind(before: str, after: str) -> Kind | None:
+    kinds: tuple[Kind, ...] = ("time", "rate")
+    label = re.split(r"[,;|\d]", before)[-1]
+    found = [kind for kind in kinds if re.match(AFTER[kind], after, re.I)]
+    found = found or [kind for kind in kinds[::-1] if re.search(BEFORE[kind], label, re.I)]
+    return next(iter(found), None)

@@ -1,0 +1,242 @@
+"""Describes the target's interpreter and its packages, importing none of them."""
+
+import contextlib
+import ctypes
+import importlib.machinery
+import importlib.util
+import itertools
+import os
+import platform
+import re
+import site
+import stat
+import sys
+import sysconfig
+from typing import Any, Dict, Iterator, List, Optional, Tuple
+
+from . import native
+
+MAX_START_UP_BYTES = 1 << 20
+
+
+def warm_up() -> None:
+    """Load what `describe` and a probe will need, while mldoctor itself is still starting."""
+    sysconfig.get_config_vars()
+    native.pools()
+
+
+def describe(modules: List[str], detailed: List[str]) -> Dict[str, Any]:
+    """`modules` are looked for; the requirements of the `detailed` distributions are read."""
+    found = {module: _locate(module) for module in modules}
+    return {
+        "executable": sys.executable,
+        "version": platform.python_version(),
+        "implementation": platform.python_implementation(),
+        "prefix": sys.prefix,
+        "platform": sysconfig.get_platform(),
+        "machine": platform.machine(),
+        "virtual": sys.prefix != getattr(sys, "real_prefix", sys.base_prefix),
+        "conda": os.path.isdir(os.path.join(sys.prefix, "conda-meta")),
+        "debug": hasattr(sys, "gettotalrefcount"),
+        "optimised": _optimised(),
+        "free_threaded": bool(sysconfig.get_config_var("Py_GIL_DISABLED")),
+        "emulator": _emulator(),
+        "modules": {module: path for module, path in found.items() if path},
+        "shadows": {m: path for m, path in ((m, _shadow(m, found[m])) for m in modules) if path},
+        "packages": _packages(detailed),
+    }
+
+
+def _optimised() -> Any:
+    options = sysconfig.get_config_var("CONFIG_ARGS")
+    if options is None:
+        return native.unknown("this build does not record its options")
+    flags = " ".join(str(sysconfig.get_config_var(name)) for name in ("PY_CORE_CFLAGS", "CFLAGS"))
+    if re.search(r"--enable-optimizations(?!=no)", options) or "-fprofile-" in flags:
+        return True
+    # Debian, conda and others run the profiled build by hand, and record the options of a plain one.
+    conda = os.path.isdir(os.path.join(sys.base_prefix, "conda-meta"))
+    if conda or os.path.realpath(sys.base_prefix) == "/usr":
+        return native.unknown("a distribution's build does not record whether it was profiled")
+    return False
+
+
+def _emulator() -> Optional[str]:
+    """What only the process itself can learn. The doctor looks for other emulators from outside."""
+    if sys.platform == "darwin":
+        value, size = ctypes.c_int(0), ctypes.c_size_t(ctypes.sizeof(ctypes.c_int))
+        ask = ctypes.CDLL(None).sysctlbyname
+        ask(b"sysctl.proc_translated", ctypes.byref(value), ctypes.byref(size), None, 0)
+        return "Rosetta" if value.value == 1 else None
+    if sys.platform == "win32" and hasattr(ctypes.windll.kernel32, "IsWow64Process2"):
+        process, host = ctypes.c_ushort(), ctypes.c_ushort()
+        current = ctypes.c_void_p(-1)
+        ctypes.windll.kernel32.IsWow64Process2(current, ctypes.byref(process), ctypes.byref(host))
+        if host.value == 0xAA64 and sysconfig.get_platform() != "win-arm64":
+            return "Windows x86 emulation"
+    return None
+
+
+def _locate(module: str) -> Optional[str]:
+    """Where `import module` would look. A bare folder, as an uninstall leaves, is not a module."""
+    top, _, rest = module.partition(".")
+    try:
+        spec = importlib.util.find_spec(top)
+        if spec is not None and rest:
+            folders = list(spec.submodule_search_locations or [])
+            spec = importlib.machinery.PathFinder.find_spec(rest, folders)
+    except (ImportError, ValueError):
+        return None
+    return spec.origin if spec is not None and spec.origin != "namespace" else None
+
+
+def _shadow(module: str, installed: Optional[str]) -> Optional[str]:
+    """What a script in the working directory would import in place of an installed module."""
+    try:
+        spec = importlib.machinery.PathFinder.find_spec(module, [os.getcwd()])
+    except OSError:
+        return None
+    if "." in module or installed is None or spec is None or spec.origin in (None, "namespace"):
+        return None
+    return (
+        None if os.path.realpath(str(spec.origin)) == os.path.realpath(installed) else spec.origin
+    )
+
+
+def _packages(detailed: List[str]) -> List[Dict[str, Any]]:
+    packages = []
+    for name, (version, metadata) in sorted(_installed().items()):
+        package: Dict[str, Any] = {"name": name, "version": version}
+        if name in detailed or not version:
+            headers = _headers(metadata)
+            package["version"] = headers.get("version", [version])[0]
+            package["requires"] = _requirements(metadata, headers)
+        packages.append(package)
+    return packages
+
+
+def requirements_with_extras(names: List[str]) -> Dict[str, List[str]]:
+    """What these distributions require, and likewise each one that they require with an extra."""
+    installed, waiting = _installed(), list(names)
+    found: Dict[str, List[str]] = {}
+    while waiting:
+        name = _normalised(waiting.pop())
+        if name in installed and name not in found:
+            _, metadata = installed[name]
+            found[name] = _requirements(metadata, _headers(metadata))
+            with_extras = (re.match(r"([\w.-]+)\s*\[", text) for text in found[name])
+            waiting += [match.group(1) for match in with_extras if match]
+    return found
+
+
+def _normalised(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name).lower()
+
+
+def _installed() -> Dict[str, Tuple[str, str]]:
+    """Each distribution's version, which may be empty, and its metadata file."""
+    installed: Dict[str, Tuple[str, str]] = {}
+    for path in _metadata_paths():
+        # An installer names the folder name-version, which saves opening thousands of files.
+        name, _, version = os.path.splitext(os.path.basename(path))[0].partition("-")
+        name = _normalised(name)
+        if name in installed or name.startswith("~"):  # ~ marks an uninstall that was cut short
+            continue
+        metadata = _metadata_file(path)
+        if metadata:
+            installed[name] = (version.split("-")[0], metadata)
+    return installed
+
+
+def _metadata_paths() -> Iterator[str]:
+    for folder in sys.path:
+        if folder.endswith(".egg"):
+            yield folder
+        with contextlib.suppress(OSError):
+            for name in sorted(os.listdir(folder)):
+                if name.endswith((".dist-info", ".egg-info")):
+                    yield os.path.join(folder, name)
+
+
+def _metadata_file(path: str) -> Optional[str]:
+    """None for what an uninstall left behind, which pip does not count as installed either."""
+    # The last is for a zipped egg, or an .egg-info that is one file.
+    for inner in ("/METADATA", "/PKG-INFO", "/EGG-INFO/PKG-INFO", ""):
+        try:
+            status = os.stat(path + inner)
+        except OSError:
+            continue
+        if stat.S_ISREG(status.st_mode) and status.st_size:
+            return path + inner
+    return None
+
+
+def _lines(path: str) -> Iterator[str]:
+    with contextlib.suppress(OSError), open(path, encoding="utf-8-sig", errors="replace") as lines:
+        for line in lines:
+            yield line.rstrip("\r\n")
+
+
+def _headers(metadata: str) -> Dict[str, List[str]]:
+    headers: Dict[str, List[str]] = {}
+    for line in itertools.takewhile(bool, _lines(metadata)):
+        key, _, value = line.partition(":")
+        headers.setdefault(key.lower(), []).append(value.strip())
+    return headers
+
+
+def _requirements(metadata: str, headers: Dict[str, List[str]]) -> List[str]:
+    """A distribution's requirements, without their URLs, which may hold a password."""
+    texts = headers.get("requires-dist", [])
+    if not texts and os.path.basename(metadata) == "PKG-INFO":
+        texts = list(_egg_requirements(os.path.join(os.path.dirname(metadata), "requires.txt")))
+    return [re.sub(r"@\s*\S*[^\s;]", "", text).strip() for text in texts]
+
+
+def _egg_requirements(path: str) -> Iterator[str]:
+    """Older setuptools lists requirements in this file alone, under [extra:marker] headings."""
+    conditions: List[str] = []
+    for line in filter(None, map(str.strip, _lines(path))):
+        if line.startswith("["):
+            extra, _, marker = line.strip("[]").partition(":")
+            conditions = [f"({marker})"] if marker else []
+            if extra:
+                conditions.append(f'extra == "{extra}"')
+        else:
+            yield f"{line} ; {' and '.join(conditions)}" if conditions else line
+
+
+def start_up_files_naming(word: str) -> List[str]:
+    """The files that run before any script, and mention a word."""
+    hooks = (sys.modules.get(name) for name in ("sitecustomize", "usercustomize"))
+    paths = [path for path in (getattr(hook, "__file__", None) for hook in hooks) if path]
+    for folder in [*sys.path, str(site.USER_SITE)]:
+        with contextlib.suppress(OSError):
+            paths += [os.path.join(folder, n) for n in os.listdir(folder) if n.endswith(".pth")]
+    naming = []
+    for path in sorted(set(paths)):
+        with contextlib.suppress(OSError), open(path, "rb") as source:
+            if word.encode() in source.read(MAX_START_UP_BYTES):
+                naming.append(path)
+    return naming
+
+
+def executable() -> str:
+    return sys.executable
+
+
+def forget_working_directory() -> None:
+    with contextlib.suppress(OSError):
+        here = os.path.realpath(os.getcwd())
+        sys.path[:] = [entry for entry in sys.path if os.path.realpath(entry) != here]
+
+
+def has_code(module: str) -> bool:
+    """Any folder imports, as a namespace package. A real one has modules somewhere under it."""
+    imported = sys.modules[module]
+    folders = [] if getattr(imported, "__file__", None) else list(getattr(imported, "__path__", []))
+    endings = tuple(importlib.machinery.all_suffixes())
+    files = (name for folder in folders for _, _, names in os.walk(folder) for name in names)
+    return not folders or any(
+        name.endswith(endings) and not name.endswith(".pyc") for name in files
+    )
