@@ -22,6 +22,9 @@ from .pools import (
     with_verb,
 )
 
+CROWDED_QUOTA = 3  # threads for each CPU of a quota. No pool can have fewer than one.
+GAIN_UNDER_QUOTA = 1.3  # throttling alone moves a short trial by up to this much
+
 
 def _small_first(group: list[Sizing]) -> tuple[str, ...]:
     """Surplus threads hurt short OpenMP regions most, and a BLAS's large products least."""
@@ -169,7 +172,7 @@ def over_quota(facts: Facts) -> Iterator[Finding]:
         measured = (known_or(facts.measurement(each), None) for each in benchmarks_of(over))
         throttled = [(m.throttled_share, m.title) for m in measured if m and m.throttled_share]
         yield Finding(
-            "warning" if most >= 3 * known_quota else "note",
+            "warning" if most >= CROWDED_QUOTA * max(known_quota, 1) else "note",
             f"{with_verb(over, 'run')} {most} threads under a CPU quota of {count(known_quota, 'CPU')}.",
             tuple(
                 f"The kernel throttled {share:.0%} of scheduler periods during the {title}."
@@ -179,7 +182,7 @@ def over_quota(facts: Facts) -> Iterator[Finding]:
                 f"Use {count(limits.usable_cores, 'thread')}, or better still raise the quota.",
                 set=fit(over, limits.usable_cores).set,
             ),
-            Experiment(_small_first(over)),
+            Experiment(_small_first(over), at_least=GAIN_UNDER_QUOTA),
             explains=("",) if known_quota < 1 else ("cpu.quota",),
         )
     elif reason := unread_pools(facts):

@@ -206,3 +206,10 @@ def test_two_openblas_pools_are_never_more_than_a_note():
         probes={"scipy": {"pools": [library()["pool"]] * 2}},
     )
     assert (finding.severity, finding.experiment.if_confirmed) == ("note", "note")
+
+
+@pytest.mark.parametrize(("pool", "severity"), [(2, "note"), (8, "warning")])
+def test_under_a_quota_below_one_cpu_a_pool_is_set_against_one_thread(pool, severity):
+    probes = {"numpy": library(threads=pool)}
+    finding = only(threads.over_quota, machine={"limits": {"quota_cpus": 0.5}}, probes=probes)
+    assert finding.severity == severity
