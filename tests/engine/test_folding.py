@@ -1,14 +1,19 @@
 """Which findings give way to which, on facts alone."""
 
+from types import SimpleNamespace
+
 import pytest
 from msgspec.structs import replace
 
 from helpers import judged, library, measurement, registry
-from mldoctor import Experiment, Finding
+from mldoctor import Experiment, Finding, Remedy
 from mldoctor.diagnosis.evaluate import evaluate, triable_benchmarks
 from mldoctor.diagnosis.resolve import resolve
+from mldoctor.model.environment import unsetting
+from mldoctor.model.findings import Trial
 from mldoctor.model.job import Job, Usage
 from mldoctor.model.options import Options
+from mldoctor.proof.combine import combine
 from mldoctor.testing import make_facts
 
 HALF_A_CPU = {"limits": {"quota_cpus": 0.5}}
@@ -88,3 +93,22 @@ def test_no_trial_uses_a_gpu_that_is_not_free_or_half_of_a_rewrite(experiment, t
     assert (
         triable_benchmarks(Finding("note", "", experiment=experiment), facts, registry()) == triable
     )
+
+
+def test_one_noisy_trial_does_not_drop_a_fault_that_another_hides():
+    def ruled_out(name):
+        remedy, trial = Remedy("", unset=(name,)), Trial("ruled_out", "numpy.exp", 1, 1, 1)
+        return Finding("note", "", (), remedy, Experiment(("numpy.exp",)), id=name, trial=trial)
+
+    noisy = [unsetting("A")]
+
+    def apply(benchmark, changes, given):
+        if given in noisy:
+            noisy.remove(given)
+            return Trial("inconclusive", benchmark, 1.5, 1, 2)
+        return Trial("confirmed", benchmark, 2, 2, 2)
+
+    facts = make_facts(probes={"numpy": {}})
+    trials = SimpleNamespace(apply=apply, facts=facts, registry=registry())
+    findings, together = combine([ruled_out("A"), ruled_out("B")], trials)
+    assert [each.severity for each in findings] == ["warning"] * 2 and together.given == ("A", "B")

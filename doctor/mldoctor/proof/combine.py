@@ -39,7 +39,10 @@ def combine(findings: list[Finding], trials: BenchmarkTrials) -> tuple[list[Find
 
     @functools.cache
     def gain(changes: Changes, given: Changes) -> Trial:
-        return trials.apply(benchmark, changes, given)
+        """An unclear trial is repeated, since a fault that is not confirmed here stays ruled out."""
+        trial = trials.apply(benchmark, changes, given)
+        is_unclear = trial.verdict == "inconclusive"
+        return trials.apply(benchmark, changes, given) if is_unclear else trial
 
     everything = changes_of(group)
     if gain(everything, ()).verdict != "confirmed":
@@ -66,7 +69,7 @@ def _hidden(group: Sequence[Finding], gain_over: Callable[[Changes], Trial]) -> 
 
     def reaches_the_whole_gain(changes: Changes) -> bool | None:
         rest = gain_over(merged(confirmed, changes))
-        return None if rest.speedup is None else rest.verdict != "confirmed"
+        return {"ruled_out": True, "confirmed": False}.get(rest.verdict)
 
     if not doubtful or reaches_the_whole_gain(()):
         return []
