@@ -89,3 +89,11 @@ def test_a_running_helper_is_not_another_process(monkeypatch):
             helper.kill()
             helper.wait()
     assert (span.sums["others_s"], span.others) == (pytest.approx(0), {})
+
+
+@pytest.mark.parametrize(("samples", "threads", "rate"), [(10, 20, 10), (50, 20, 2), (10, 500, 2)])
+def test_a_costly_job_is_sampled_slowly_only_once_there_are_enough_samples(samples, threads, rate):
+    watcher = spy.Spy(lambda: 7.0, threading.Event())
+    watcher._keep(5, 7, {("main", "computing", ""): samples})
+    watcher._rate = 2
+    assert watcher._next_rate({7: threads}) == rate

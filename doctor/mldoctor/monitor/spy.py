@@ -32,6 +32,8 @@ ATTACH_S = 0.035  # about the CPU time that py-spy needs before its first sample
 # py-spy reads every Python thread, asleep or not. Native threads cost far less, and look the same.
 THREAD_SAMPLE_S = 0.00016
 FEW_THREADS = 8  # in a process, for which the full rate is tried first
+# Until it has this many samples from after start-up, it does not rest, unless threads are many.
+ENOUGH_SAMPLES, MANY_THREADS = 40, 64
 STARTING_THREADS = 32  # new since the last look: many more may follow, so py-spy waits
 MOST_THREADS = 2000  # py-spy fails at 4,096, and takes a minute to do so
 # A window is cut short when py-spy has used this much CPU time, plus this share of one CPU.
@@ -120,17 +122,25 @@ class Spy:
                     self._adapt_rate(targets() or threads, rate * (end_s - start_s), cost_s)
                 failures = 0 if seen else min(failures + 1, 12)
                 rest_s = self._rest_s(seen, end_s - start_s, cost_s, len(threads))
+                if seen and self._needs_samples(threads):
+                    rest_s = 0
                 self._stop.wait(max(rest_s, min(2**failures / 4 - 0.5, self._age_s() / 2)))
 
     def _age_s(self) -> float:
         return self._elapsed_s() - self.opening_s("importing")
+
+    def _needs_samples(self, threads: Mapping[int, int]) -> bool:
+        """Whether a job that ended now would have too few samples for a verdict."""
+        steady = [seen for _, _, seen in self._windows if not _shows_start_up(seen)]
+        samples = sum(count for seen in steady for key, count in seen.items() if key[0] == "main")
+        return bool(steady) and samples < ENOUGH_SAMPLES and max(threads.values()) <= MANY_THREADS
 
     def _next_rate(self, threads: Mapping[int, int]) -> int:
         last = self._windows[-1][2] if self._windows else {}
         if _share(last, "importing") > 1 - NOTABLE_SHARE:
             return IMPORTING_RATE
         if self._rate:
-            return self._rate
+            return max(self._rate, RATE // 2) if self._needs_samples(threads) else self._rate
         # Compiling can last through most of a short job, and leave little time for samples.
         is_compiling = _share(last, "compiling") > NOTABLE_SHARE
         return RATE if is_compiling or max(threads.values()) <= FEW_THREADS else RATE // 2
