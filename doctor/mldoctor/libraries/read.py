@@ -80,7 +80,9 @@ def read_library(folder: Path, package: str) -> Library:
 
 
 def _benchmark(row: dict[str, Any], folder: Path) -> Benchmark:
-    fields = {key: tuple(value) if isinstance(value, list) else value for key, value in row.items()}
+    fields: dict[str, Any] = {
+        key: tuple(value) if isinstance(value, list) else value for key, value in row.items()
+    }
     like = row.get("like")
     if like is not None and fields.pop("like") not in TEMPLATES:
         raise ValueError(f"a benchmark can be like {', '.join(TEMPLATES)}, and not {like!r}")
