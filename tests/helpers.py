@@ -24,17 +24,18 @@ KEPT = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 KEEP = [word for name in KEPT for word in ("--keep", name)]
 AVX512 = ["avx", "avx2", "avx512f", "avx512vl", "fma"]
 MLDOCTOR = [sys.executable, "-m", "mldoctor"]
-# The same command, which measures however busy the machine is, and does not wait for its turn.
-NEVER_BUSY = [
-    sys.executable,
-    "-E",
-    "-c",
+_WAITS_ITS_TURN = (
     "import sys; from mldoctor.machine import load; from mldoctor.cli import main\n"
     "load.LOST_CPUS = load.STEAL_SHARE = load.SWAP_BYTES_PER_S = load.MEMORY_STALL_SHARE = 1e99\n"
+    "sys.exit(main(sys.argv[1:]))"
+)
+_NO_TURNS = (
     "import contextlib, mldoctor.commands.session as session\n"
     "session.taking_turns = lambda *_: contextlib.nullcontext(True)\n"
-    "sys.exit(main(sys.argv[1:]))",
-]
+)
+# The same command, which measures however busy the machine is. The second waits for no other mldoctor.
+TAKING_TURNS = [sys.executable, "-E", "-c", _WAITS_ITS_TURN]
+NEVER_BUSY = [sys.executable, "-E", "-c", _NO_TURNS + _WAITS_ITS_TURN]
 
 
 def run(*words, variables=None, keep=True, command=MLDOCTOR, **options):

@@ -13,7 +13,18 @@ from pathlib import Path
 
 import pytest
 
-from helpers import KEEP, MLDOCTOR, NEVER_BUSY, finding, report, run, status, until, write
+from helpers import (
+    KEEP,
+    MLDOCTOR,
+    NEVER_BUSY,
+    TAKING_TURNS,
+    finding,
+    report,
+    run,
+    status,
+    until,
+    write,
+)
 from mldoctor.machine.cgroup import Cgroups
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")]
@@ -191,7 +202,7 @@ def test_four_at_once_all_measure_and_take_turns(bare, tmp_path):
         "json.loads = loads"
     )
     write(bare.site, {"sitecustomize.py": hook})
-    command = [*NEVER_BUSY, "--python", bare.folder, "--format", "json", *KEEP]
+    command = [*TAKING_TURNS, "--python", bare.folder, "--format", "json", *KEEP]
     doctors = [subprocess.Popen(command, stdout=subprocess.PIPE) for _ in range(4)]
     for doctor in doctors:
         data = json.loads(doctor.communicate(timeout=400)[0])
