@@ -265,6 +265,38 @@ def test_a_python_job_behind_a_shell_is_seen_with_its_own_variables_and_lines(tm
 
 
 @linux
+@pytest.mark.parametrize("start", ["work()", "threading.Thread(target=work).start()"])
+def test_py_spy_moves_to_the_cpu_of_the_working_thread(start):
+    cpus = sorted(os.sched_getaffinity(0))
+    if len(cpus) < 2:
+        pytest.skip("needs two CPUs")
+    source = f'''
+import os, threading
+def work():
+    os.sched_setaffinity(0, [{cpus[-1]}])
+    print(os.getpid(), flush=True)
+    while True: pass
+os.sched_setaffinity(0, [{cpus[0]}])
+{start}
+'''
+    doctor, job, _ = started(sys.executable, "-c", source)
+
+    def has_moved():
+        family = psutil.Process(doctor.pid).children()
+        helpers = [child.as_dict(["name", "cpu_affinity"]) for child in family]
+        return {"name": "py-spy", "cpu_affinity": cpus[-1:]} in helpers
+
+    try:
+        until(has_moved)
+    except AssertionError:
+        os.kill(job, signal.SIGKILL)
+        assert "not permitted" in doctor.communicate()[1]
+        pytest.skip("py-spy is not permitted")
+    os.kill(job, signal.SIGKILL)
+    doctor.communicate()
+
+
+@linux
 def test_without_py_spy_it_says_so_and_uses_the_rest(tmp_path):
     code = (
         "import sys, mldoctor.cli, mldoctor.monitor.spy as spy\n"

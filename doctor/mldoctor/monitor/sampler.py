@@ -11,6 +11,7 @@ from ..machine.load import busy_times
 from ..machine.memory import describe_memory
 from ..model.machine import Limits, Memory
 from .others import OtherProcesses, cpu_seconds
+from .same_cpu import python_thread
 from .timeline import Span
 from .tree import Counters, TreeReader, growth
 
@@ -24,6 +25,7 @@ class Sampler:
         self._reader = TreeReader(root)
         self.tree: dict[int, Counters] = {} if from_birth else self._reader.read()
         self.busy: dict[int, float] = {}  # CPUs lately, by pid
+        self.python_threads: dict[int, int] = {}  # by pid, of the processes that are active
         self.limits: Limits | None = None
         self.memory: Memory | None = None
         self.start = self._then = time.monotonic()
@@ -52,14 +54,15 @@ class Sampler:
         active = self._add_threads(span, before)
         self._add_processes(span, before)
         self._place(active)
+        self.python_threads = {pid: python_thread(pid, threads) for pid, threads in active.items()}
         self._add_machine(span, helpers)
         for name, share in gpu_shares.items():
             span.sums |= {name: share * span.seconds, f"{name}_s": span.seconds}
         return span
 
-    def _add_threads(self, span: Span, before: dict[int, Counters]) -> dict[int, list[int]]:
-        """Returns the active threads, by process."""
-        active: dict[int, list[int]] = {}
+    def _add_threads(self, span: Span, before: dict[int, Counters]) -> dict[int, dict[int, float]]:
+        """Returns the CPU time of the active threads, by process."""
+        active: dict[int, dict[int, float]] = {}
         sums = span.sums
         hidden_s = 0.0
 
@@ -79,7 +82,7 @@ class Sampler:
                 add("waited_s", waited_s)
                 add("blocked", None if now.blocked is None else now.blocked * span.seconds)
                 if cpu_s + (waited_s or 0) >= ACTIVE_SHARE * span.seconds:
-                    active.setdefault(pid, []).append(number)
+                    active.setdefault(pid, {})[number] = cpu_s
                     add("switches", _less(now.switches, old.switches if old else 0))
                     span.tasks[process.name, pid, number] = cpu_s
             if not process.has_all_threads:
@@ -114,7 +117,7 @@ class Sampler:
             "loaded": max(loaded[1] - loaded[0], 0),
         }
 
-    def _place(self, active: dict[int, list[int]]) -> None:
+    def _place(self, active: dict[int, dict[int, float]]) -> None:
         """The job may use the CPUs that any of its working threads may: a launcher binds each."""
         now_s = self.elapsed_s
         if sys.platform == "linux":

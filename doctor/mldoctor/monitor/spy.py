@@ -1,4 +1,4 @@
-"""Samples a job's Python stacks with py-spy, in one window after another, and never pauses the job to do it."""
+"""Samples a job's Python stacks with py-spy, in one window after another. It sends the job no signal."""
 
 import contextlib
 import logging
@@ -23,6 +23,7 @@ from ..process.pool import WorkerPool
 from .frames import Stack, read_threads
 from .others import cpu_seconds
 from .profile import NOTABLE_SHARE, START_UP, Profile, Slice, joined, sliced
+from .same_cpu import move_beside
 from .stacks import Sighting, libraries_in, sighting
 from .task_limit import TASKS_ARE_SCARCE, tasks_are_scarce
 from .tree import Counters, thread_counts
@@ -89,8 +90,13 @@ def worth_sampling(
 
 class Spy:
     def __init__(
-        self, elapsed_s: Callable[[], float], stop: threading.Event, keeps_stacks: bool = False
+        self,
+        elapsed_s: Callable[[], float],
+        stop: threading.Event,
+        keeps_stacks: bool = False,
+        python_threads: Callable[[], Mapping[int, int]] = dict,
     ) -> None:
+        self._python_threads = python_threads
         self._elapsed_s = elapsed_s
         self._stop = stop
         self._program = find_py_spy()
@@ -242,6 +248,9 @@ class Spy:
         patience_s = SAVING_RETARGET_S if self._is_saving else RETARGET_S
         while any(spy.poll() is None for spy in spies.values()):
             stopped, waited_s = self._stop.wait(poll_s), time.monotonic() - start
+            for pid, thread in self._python_threads().items():
+                if pid in spies and spies[pid].poll() is None:
+                    move_beside(spies[pid].pid, pid, thread)
             wanted = targets()
             threads = wanted if wanted.keys() == spies.keys() else thread_counts(spies)
             crowded = [spy for pid, spy in spies.items() if threads.get(pid, 0) > FEW_THREADS]

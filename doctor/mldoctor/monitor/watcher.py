@@ -59,7 +59,12 @@ class Watcher(contextlib.ExitStack):
         self._timeline = Timeline()
         self._reading = Reading()
         self._gpus = GpuWatch()
-        self._spy = Spy(lambda: self.sampler.elapsed_s, self._stop, keeps_stacks)
+        self._spy = Spy(
+            lambda: self.sampler.elapsed_s,
+            self._stop,
+            keeps_stacks,
+            lambda: self.sampler.python_threads,
+        )
         self._targets: set[int] = set()
         self._costs_s: deque[float] = deque(maxlen=3)
         self._due_s = INTERVAL_S / 2
