@@ -80,6 +80,22 @@ def test_a_loose_gain_is_claimed_as_a_range_or_by_its_low_end(low, high, copies,
 
 
 @pytest.mark.parametrize(
+    ("others", "claim"),
+    [
+        ([2.1] * 5, ": 1.5–2.1× slower"),
+        ([1.15] * 5, ": 1.1–1.5× slower"),
+        ([9.0, 0.4], ": 1.5× slower"),  # single stalls
+        ([0.9] * 5, ": 1.5× slower"),  # a range cannot begin with a loss
+    ],
+)
+def test_a_gain_that_swings_is_a_range_however_narrow_its_interval(others, claim):
+    rates = tuple((1.0, ratio) for ratio in [1.5] * 25 + others)
+    trial = Trial("confirmed", "a.b", 1.5, 1.5, 1.5, "a product", "calls/s", 1.0, 1.5, rates=rates)
+    finding = Finding("warning", "It swings.", id="a.b", trial=trial)
+    assert claim in replace(SAMPLE, findings=(finding,)).render("text")
+
+
+@pytest.mark.parametrize(
     ("unit", "lengths"), [("GFLOP/s", [0.25, 1]), ("1/s", [1, 0.25]), ("calls/s", [1, 0.25])]
 )
 def test_a_bar_is_as_long_as_the_figure_beside_it(unit, lengths):

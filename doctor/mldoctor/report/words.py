@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from ..model.facts import Measurement
-from ..model.findings import Finding, Trial
+from ..model.findings import CONFIRMED_ABOVE, Finding, Trial
 
 MAX_WIDTH = 110  # columns, however wide the terminal is
 # Of the expected rate. Good libraries reach three quarters of it, and an estimate is much rougher.
@@ -13,6 +13,7 @@ NORMAL_SHARE, NORMAL_SHARE_OF_ESTIMATE = 0.7, 0.3
 YARDSTICK_MARGIN = 1 / NORMAL_SHARE
 # How far an end of a gain's interval is from its median, as a factor.
 ONE_FIGURE, STALLS = 1.25, 2
+OUTLYING_SHARE = 0.1  # of a trial's pairs, at each end; a range leaves them out
 # Control characters, those that reorder text, and those that XML forbids.
 UNSAFE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 
@@ -118,6 +119,12 @@ def _claim(trial: Trial, gain: float, copies: int) -> str:
     # competing processes lose depends on where the system happens to place their threads.
     if low > 1 and (copies > 1 or low < gain / STALLS or high > gain * STALLS):
         return f"at least {times(low)}"
+    # More pairs narrow the interval even when the gain itself swings, so the pairs have a say.
+    ratios = sorted(after / before for before, after in trial.rates if before > 0)
+    if outliers := int(len(ratios) * OUTLYING_SHARE):
+        high = max(high, ratios[-1 - outliers])
+        if ratios[outliers] > CONFIRMED_ABOVE:
+            low = min(low, ratios[outliers])
     if low > 1 and max(gain / low, high / gain) > ONE_FIGURE:
         return f"{times(low)}–{times(high)}"
     return f"about {times(gain)}" if trial.yardstick else times(gain)
