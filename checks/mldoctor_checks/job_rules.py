@@ -100,7 +100,8 @@ def _weigh(rule: "Rule", job: "Job", activities: list["Activity"], whole: float)
         fitting = [observation for observation in observations if rule.fits(observation.values)]
         if (looks := sum(observation.looks for observation in fitting)) < LEAST_LOOKS:
             return None
-        shares.append(looks / sum(observation.looks for observation in observations))
+        if rule.seen_sets_share or not rule.when:
+            shares.append(looks / sum(observation.looks for observation in observations))
         fields = {**fitting[0].values, "place": _heaviest((o.place, o.looks) for o in fitting)}
     if rule.when:
         own = [activity for activity in activities if _counts_for(activity, rule)]

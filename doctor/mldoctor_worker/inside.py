@@ -85,6 +85,9 @@ class Stack:
     def variables_of(self, part_of_path: str, function: str) -> "Dict[str, Any]":
         return next(self.every(part_of_path, function), {})
 
+    def users_values(self) -> "List[Any]":
+        return list(_variables(self._user).values()) if self._user else []
+
     def operands(self) -> "List[Any]":
         if self._user is None:
             return []

@@ -117,6 +117,35 @@ while time.monotonic() < end: layer(x)
     ]
 
 
+@pytest.mark.parametrize(
+    ("options", "batch", "loss", "is_seen"),
+    [
+        ("", 50, "table(rows).sum()", True),
+        ("sparse=True", 50, "table(rows).sum()", False),
+        ("", 20_000, "table(rows).sum()", False),
+        ("", 50, "(table(rows) @ table.weight.T).sum()", False),
+    ],
+    ids=["dense", "sparse", "most rows are read", "it is the output layer too"],
+)
+def test_it_sees_a_table_that_needs_no_dense_gradient(
+    options, batch, loss, is_seen, tmp_path, real
+):
+    source = f"""
+import time, torch
+table, rows = torch.nn.Embedding(100_000, 32, {options}), torch.arange({batch})
+optimizer = torch.optim.SGD(table.parameters(), lr=1e-9)
+end = time.monotonic() + 2
+while time.monotonic() < end:
+    optimizer.zero_grad()
+    loss = {loss}
+    loss.backward()
+    optimizer.step()
+"""
+    seen = observed(tmp_path, source, real("many") / "bin/python")[1]
+    tables = {(o.values.get("torch.table"), o.values.get("torch.lookups")) for o in seen}
+    assert tables - {(None, None)} == ({("(100000, 32)", "50")} if is_seen else set())
+
+
 def test_it_says_when_it_could_not_get_in_and_leaves_nothing_behind(tmp_path):
     words = ("watch", "--deep", "--", sys.executable, "-I", "-c", "raise SystemExit(7)")
     done = run(*words, keep=False, cwd=ROOT, variables={"TMPDIR": str(tmp_path)})

@@ -270,7 +270,7 @@ def test_py_spy_moves_to_the_cpu_of_the_working_thread(start):
     cpus = sorted(os.sched_getaffinity(0))
     if len(cpus) < 2:
         pytest.skip("needs two CPUs")
-    source = f'''
+    source = f"""
 import os, threading
 def work():
     os.sched_setaffinity(0, [{cpus[-1]}])
@@ -278,7 +278,7 @@ def work():
     while True: pass
 os.sched_setaffinity(0, [{cpus[0]}])
 {start}
-'''
+"""
     doctor, job, _ = started(sys.executable, "-c", source)
 
     def has_moved():

@@ -58,6 +58,7 @@ class Rule(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):
     fix: str
     when: tuple[Condition, ...] = ()  # a sample counts if any of them holds
     seen: dict[str, str] = {}  # patterns for values that --deep saw, which must all match
+    seen_sets_share: bool = True  # False for values that show in only a part of the slow code
     trial: str = ""  # the function of the replay file that runs the operation with the fix
     least_share: float = 0.15  # of the time; a loss of this much is a slowdown of about 1.2×
     small_calls: bool = False  # the time must go to the calls' Python overhead, and not their work

@@ -1,10 +1,13 @@
-"""What `watch --deep` sees of the running layer or matrix multiplication."""
+"""What `watch --deep` sees of the running layer, matrix multiplication or training step."""
 
 import sys
 from typing import Any, Dict, List, Optional
 
 MATMUL = (" @ ", "mm(", "matmul(")
 LAYERS_TO_SEARCH = 30
+NODES_TO_SEARCH = 200  # of a loss's graph
+TABLES_SHARE = 0.8  # of the trained values, for embedding tables to set the pace
+ROWS_FOR_EACH_LOOKUP = 20  # with fewer, sparse gradients save little
 
 
 def look(stack: Any) -> Dict[str, Any]:
@@ -16,6 +19,8 @@ def look(stack: Any) -> Dict[str, Any]:
         seen["tf32"] = torch.backends.cuda.matmul.allow_tf32
     if seen or stack.passes("/torch/autograd/", "/torch/nn/"):
         seen.update(threads=torch.get_num_threads(), anomaly=torch.is_anomaly_enabled())
+    if stack.passes("/torch/autograd/", "/torch/optim/"):
+        seen.update(_dense_table(_graph_of_loss(stack, torch)))
     return seen
 
 
@@ -72,3 +77,45 @@ def _describe(given: Any, weight: Optional[Any], torch: Any) -> Dict[str, Any]:
         "strides": () if given.is_contiguous() or is_last else given.stride(),
         "strided": not (given.is_contiguous() or is_last),
     }
+
+
+def _graph_of_loss(stack: Any, torch: Any) -> Dict[Any, List[Any]]:
+    """Each node, with the nodes that give it a gradient. It is empty if the graph is large."""
+    values = [stack.variables_of("/torch/_tensor.py", "backward").get("self")]
+    tensors = _tensors(values, torch) or _tensors(stack.users_values(), torch)
+    nodes = [t.grad_fn for t in tensors if not t.dim() and t.grad_fn is not None][:1]
+    graph: Dict[Any, List[Any]] = {node: [] for node in nodes}
+    for node in nodes:
+        for child in [child for child, _ in node.next_functions if child is not None]:
+            if child not in graph:
+                nodes.append(child)
+            graph.setdefault(child, []).append(node)
+        if len(nodes) > NODES_TO_SEARCH:
+            return {}
+    return graph
+
+
+def _dense_table(graph: Dict[Any, List[Any]]) -> Dict[str, Any]:
+    """The largest embedding table of which a step reads few rows, but trains all.
+
+    It reads no tensor that a node has saved, since the backward pass frees those meanwhile.
+    """
+    tables, trained = [], 0
+    for node, users in graph.items():
+        if type(node).__name__ != "AccumulateGrad":
+            continue
+        shape = node.variable.shape
+        trained += shape.numel()
+        # A table that is also the output layer needs its dense gradient.
+        if all(type(u).__name__ == "EmbeddingBackward0" and not u._saved_sparse for u in users):
+            lookups = sum(_product(user._input_metadata[0].shape[:-1]) for user in users)
+            if node.variable.is_cpu and lookups * ROWS_FOR_EACH_LOOKUP <= shape[0]:
+                tables.append((shape.numel(), tuple(shape), lookups))
+    if not tables or sum(size for size, _, _ in tables) < TABLES_SHARE * trained:
+        return {}
+    _, shape, lookups = max(tables)
+    return {"dense_table": True, "table": shape, "lookups": lookups}
+
+
+def _product(sides: List[int]) -> int:
+    return int(sys.modules["torch"].Size(sides).numel())

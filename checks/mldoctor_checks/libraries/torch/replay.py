@@ -1,4 +1,4 @@
-"""A job's layer at its own shapes on the CPU, as it is and with a fix."""
+"""A job's layer or embedding table at its own shapes on the CPU, as it is and with a fix."""
 
 from typing import Any, Dict, List, Optional
 
@@ -9,6 +9,7 @@ from mldoctor_worker.timing import Workload
 
 MOST_STEPS = 2e9  # multiplications in one call; a larger batch is tried on fewer samples
 MOST_ELEMENTS = 1e8  # of one tensor
+MOST_TABLE_ELEMENTS = 3e7  # each side holds a table, and one its gradient too
 BATCH = 32
 
 _seen: Dict[str, Any] = {}
@@ -16,6 +17,8 @@ _seen: Dict[str, Any] = {}
 
 def use(seen: Dict[str, Any]) -> Optional[str]:
     """Take the values that --deep saw. Returns the operation in words, if it can be rebuilt."""
+    if "torch.table" in seen:
+        return _use_table(seen["torch.lookups"], *seen["torch.table"])
     shape, weight = list(seen.get("torch.input", ())), list(seen.get("torch.weight", ()))
     is_convolution = len(weight) == len(shape) == 4 and shape[1] % weight[1] == 0
     if len(weight) == 2 and shape[-1:] == weight[:1] and shape[-1] != weight[1]:
@@ -34,6 +37,25 @@ def use(seen: Dict[str, Any]) -> Optional[str]:
     kind = "convolution" if is_convolution else "linear layer"
     sizes = ("×".join(map(str, sides)) for sides in (shape, weight))
     return "a {} {}, input {}, weights {}".format(seen["torch.dtype"], kind, *sizes)
+
+
+def _use_table(lookups: int, rows: int, width: int) -> str:
+    rows = max(1, min(rows, int(MOST_TABLE_ELEMENTS / width)))
+    _seen.update(table=(rows, width), lookups=lookups)
+    return "a training step that reads {} rows of a {}×{} table".format(lookups, rows, width)
+
+
+def _table(*, is_sparse: bool) -> Workload:
+    table = torch.nn.Embedding(*_seen["table"], sparse=is_sparse)
+    optimizer = torch.optim.SGD(table.parameters(), lr=0.01)
+    rows = torch.randint(table.num_embeddings, (_seen["lookups"],))
+
+    def run() -> None:
+        optimizer.zero_grad()
+        table(rows).sum().backward()
+        optimizer.step()
+
+    return run, 1
 
 
 def _layer(
@@ -60,7 +82,11 @@ def _layer(
 
 
 def as_is(size: int) -> Workload:
-    return _layer()
+    return _table(is_sparse=False) if "table" in _seen else _layer()
+
+
+def sparse_gradients(size: int) -> Workload:
+    return _table(is_sparse=True)
 
 
 def as_float32(size: int) -> Workload:
