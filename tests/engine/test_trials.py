@@ -4,6 +4,7 @@ import os
 import types
 
 import pytest
+from msgspec.structs import replace
 
 from helpers import KEPT, write
 from mldoctor import Benchmark, Experiment, Finding, Probe, Remedy, check
@@ -12,6 +13,7 @@ from mldoctor.diagnosis.weigh import with_trial
 from mldoctor.model.findings import Trial
 from mldoctor.model.options import Options
 from mldoctor.proof import prove
+from mldoctor.proof.benchmark_trials import BenchmarkTrials
 from mldoctor.proof.shared_cores import despite_shared_cores
 from mldoctor.registry import Registry
 from mldoctor_checks import speed
@@ -280,6 +282,22 @@ def test_two_limits_are_not_ruled_out_together_while_the_cpus_share_a_core(
     assert [each[1:] for each in outcome(report)] == [
         ("warning" if shared else "note", verdict)
     ] * 2
+
+
+def test_a_hidden_fault_whose_part_is_unclear_stays_a_warning(examined, monkeypatch):
+    apply = BenchmarkTrials.apply
+
+    def unclear_for_one(self, benchmark, changes, given=(), **options):
+        trial = apply(self, benchmark, changes, given, **options)
+        is_unclear = [change.name for change in given] == ["TOY_LEFT"]
+        return replace(trial, verdict="inconclusive") if is_unclear else trial
+
+    monkeypatch.setattr(BenchmarkTrials, "apply", unclear_for_one)
+    report = examined(["LEFT", "RIGHT"])
+    assert sorted(each[1:] for each in outcome(report)) == [
+        ("warning", "confirmed"),
+        ("warning", "inconclusive"),
+    ]
 
 
 @pytest.mark.parametrize(

@@ -146,6 +146,17 @@ while time.monotonic() < end:
     assert tables - {(None, None)} == ({("(100000, 32)", "50")} if is_seen else set())
 
 
+def test_it_sees_the_size_of_a_solvers_system(tmp_path, real):
+    source = """
+import time, scipy.integrate
+end = time.monotonic() + 1.5
+while time.monotonic() < end:
+    scipy.integrate.solve_ivp(lambda t, y: -y, (0, 9), [1, 2, 3], method="BDF")
+"""
+    values = observed(tmp_path, source, real("many") / "bin/python")[1][0].values
+    assert (values["scipy.implicit_solver"], values["scipy.equations"]) == ("BDF", "3")
+
+
 def test_it_says_when_it_could_not_get_in_and_leaves_nothing_behind(tmp_path):
     words = ("watch", "--deep", "--", sys.executable, "-I", "-c", "raise SystemExit(7)")
     done = run(*words, keep=False, cwd=ROOT, variables={"TMPDIR": str(tmp_path)})

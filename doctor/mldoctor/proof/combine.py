@@ -2,7 +2,7 @@
 
 import functools
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -54,23 +54,32 @@ def combine(
     everything = changes_of(group)
     together = gain(everything, ())
     if together.reason_code == "shared-core":
-        undecided = {f.key: replace(f, trial=together, severity="warning") for f in at_stake}
-        return [undecided.get(finding.key, finding) for finding in findings], None
+        return _undecided(findings, {finding.key: together for finding in at_stake}), None
     if together.verdict != "confirmed":
         return findings, None
-    proved = {}
+    proved, undecided = {}, {}
     for finding in _hidden(group, lambda given: gain(everything, given)):
         others = [other for other in group if other is not finding]
         trial = gain(everything, changes_of(others))
         if trial.verdict == "confirmed":
             trial = replace(trial, given=tuple(other.id for other in others))
             proved[id(finding)] = with_trial(finding, trial)
-    findings = [proved.get(id(finding), finding) for finding in findings]
+        elif trial.verdict == "inconclusive" and finding in at_stake:
+            undecided[finding.key] = trial
+    findings = _undecided([proved.get(id(finding), finding) for finding in findings], undecided)
     needed = [finding for finding in group if _is_confirmed(finding) or id(finding) in proved]
     if len(needed) < 2:
         return findings, None
     together = gain(changes_of(needed), ())
     return findings, replace(together, given=tuple(finding.id for finding in needed))
+
+
+def _undecided(findings: list[Finding], unclear: Mapping[tuple[str, ...], Trial]) -> list[Finding]:
+    """Make these warnings again. Their own trials ruled them out only while another fault hid them."""
+    return [
+        replace(f, trial=unclear[f.key], severity="warning") if f.key in unclear else f
+        for f in findings
+    ]
 
 
 def _hidden(group: Sequence[Finding], gain_over: Callable[[Changes], Trial]) -> list[Finding]:
