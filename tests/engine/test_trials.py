@@ -301,13 +301,18 @@ def test_a_hidden_fault_whose_part_is_unclear_stays_a_warning(examined, monkeypa
 
 
 @pytest.mark.parametrize(
-    ("last_gains", "verdict"), [([1.9, 1.8, 1.9], "confirmed"), ([1.9, 1, 1.9], "ruled_out")]
+    ("gains", "shared", "verdict"),
+    [
+        ([1.9], [], "confirmed"),
+        ([1, 1.9], [False], "confirmed"),  # the cores parted just as the first trial ended
+        ([1, 1], [False, False], "ruled_out"),
+        ([1, 1, 1], [True, False, False], "ruled_out"),
+        ([1, 1, 1], [False, True, False], "inconclusive"),
+    ],
 )
-def test_a_trial_of_threads_is_repeated_if_the_cores_parted_near_its_end(last_gains, verdict):
-    rates = tuple((80, 80 * gain) for gain in [1] * 40 + last_gains)
-    shared = Trial("ruled_out", "toy.work", speedup=1, low=0.98, high=1.05, rates=rates)
-    apart = Trial("confirmed", "toy.work", speedup=1.9, low=1.8, high=2)
-    assert despite_shared_cores(iter([shared, apart]).__next__, lambda: False).verdict == verdict
+def test_threads_are_ruled_out_only_between_two_looks_at_separate_cores(gains, shared, verdict):
+    trials = (Trial("confirmed" if g > 1 else "ruled_out", "toy.work", g, g, g) for g in gains)
+    assert despite_shared_cores(trials.__next__, iter(shared).__next__).verdict == verdict
 
 
 @pytest.mark.parametrize(

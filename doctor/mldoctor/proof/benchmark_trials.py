@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import logging
 import statistics
 from collections.abc import Callable
 
@@ -21,6 +22,8 @@ from ..trials import policy
 from ..trials.loop import blaming_the_remedy, failed_trial, rough_gain, run_trial
 from ..workloads.benchmark import BenchmarkWorkload, NoRoom
 from .shared_cores import despite_shared_cores
+
+log = logging.getLogger(__name__)
 
 ESTABLISHED_S = 3.0  # a shorter trial may not cancel a warning
 BUDGET_SHARE = 0.1  # the most that one such trial takes
@@ -178,5 +181,6 @@ class BenchmarkTrials:
             for threads in (1, cores):
                 peak.call("set_threads", threads)
                 rates.append(statistics.median(map(peak.prepare().measure, range(3))))
+            log.info("peak rates on one core and on %d: %s", cores, rates)
             return cores > 1 and rates[1] < SEPARATE_CORES * rates[0]
         return False

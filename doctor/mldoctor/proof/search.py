@@ -23,7 +23,7 @@ from ..model.plugin import Probe
 from ..model.record import printable
 from ..model.target import Blas, ProbeResult
 from ..trials.minimise import minimise
-from .benchmark_trials import ESTABLISHED_S, BenchmarkTrials
+from .benchmark_trials import BenchmarkTrials
 from .combine import changes_of, was_applied
 from .remedy import persists
 
@@ -246,8 +246,9 @@ class Search:
         ):
             sides = trials.workload(benchmark, fresh), trials.workload(benchmark, changed)
             trial = trials.compare(*sides)
-            if not _is_clear(trial) and (trial.high or 0) >= WORTH_BISECTING:
-                trial = trials.compare(*sides, least_s=ESTABLISHED_S)
+            may_gain = sides[0].benchmark.threaded or (trial.high or 0) >= WORTH_BISECTING
+            if may_gain and not _is_clear(trial) and trial.verdict != "unsafe":
+                trial = trials.compare_patiently(*sides, culprits)
         return trial, changed
 
     def _is_fixed_already(self, benchmark: str, culprits: Changes) -> bool:

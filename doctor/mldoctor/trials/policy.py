@@ -12,7 +12,7 @@ QUOTED_PAIRS = 20  # for a promised gain: a neighbour's load comes and goes by t
 PRECISE = 1.2  # the high end over the low end, for a promised gain
 BEYOND_NOISE = 2.0  # a gain that no noise would give
 LARGE_GAIN = 1.8  # as a true gain of 2× may measure
-CLEAR_GAIN = 1.3  # for the low end of that
+CLEAR_GAIN = 1.3  # more than two CPUs give while they share one core
 SLOW_PAIR_S = 5.0  # pairs this long are not spent on a gain that is beyond noise
 ATTEMPTS = 2  # a moment's disturbance by another process should not cost the answer
 
