@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from _rate import SLOW, measure
 
-readings = np.random.default_rng(0).normal(size=(1000, 16))
+readings = np.random.default_rng(0).normal(size=(1000, 16)).tolist()
 
 
 def describe(number, reading):
-    return {"sensor": f"s{number}", "low": reading.min(), "high": reading.max()}
+    return {"sensor": f"s{number}", "low": min(reading), "high": max(reading)}
 
 
 def summarize_slow(readings):
