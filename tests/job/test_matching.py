@@ -152,6 +152,18 @@ def test_least_squares_is_noted_only_inside_a_linear_models_fit(tmp_path):
             [],
         ),
         (
+            "numpy.element-loop",
+            "a, b = np.ones(9), np.ones(9)\nfor i in r:\n  b[i] = float(a[i])  # 1",
+            "a = np.ones(9)\nb = {}\nfor i in r:\n  b[i] = float(a[i])  # 1",
+            [],
+        ),
+        (
+            "numpy.element-loop",
+            "a = np.ones(9)\nb = {i: a[i] * 2 for i in r}  # 1",
+            "a = np.ones(9)\nb = {i: a[i] for i in r}  # 1",
+            [],
+        ),
+        (
             "pandas.filter-in-loop",
             "for key in keys:\n  part = t[t['key'] == key]  # 1",
             "for t in tables:\n  part = t[t['key'] == key]  # 1",

@@ -19,6 +19,7 @@ Trait = Literal[
     "looks-up",
     "grows",
     "elements",
+    "array-work",
     "coroutine",
     "trace-function",
 ]

@@ -131,6 +131,8 @@ class Sample:
                 return statement.grows
             case "elements":
                 return statement.works_on_elements
+            case "array-work":
+                return statement.works_on_elements and not statement.only_fills_dict
             case "coroutine":
                 callers = (self.statement(user) for user in self.users if user <= index)
                 return any(c and isinstance(c.function, ast.AsyncFunctionDef) for c in callers)

@@ -28,6 +28,7 @@ SCALAR_CALL = re.compile(
 MAKES_LIST = re.compile(
     r"list|sorted|to_?list|split(lines)?|readlines|listdir|words|sample|choices"
 )
+MAKES_DICT = re.compile(r"dict|defaultdict|OrderedDict")
 LEAVES_THE_LIBRARY = re.compile(r"to_dict|to_?list|item")  # these give plain Python objects
 LIGHT_CALL = re.compile(r"append|add|index|split|lower|strip|join|len|sum|any|all|list|set|range")
 
@@ -87,6 +88,8 @@ def _maker(value: ast.expr) -> str:
     """The function that gives a value. A list that is written out is short, unless it is yet to grow."""
     if isinstance(value, ast.ListComp) or (isinstance(value, ast.List) and not value.elts):
         return "list"
+    if isinstance(value, ast.Dict | ast.DictComp):
+        return "dict"
     return called_name(value) if isinstance(value, ast.Call) else ""
 
 
@@ -164,11 +167,18 @@ class SourceFile:
     @functools.cached_property
     def lists(self) -> set[str]:
         """The names that are only ever given a list, which may be long."""
+        return self._only_given(MAKES_LIST)
+
+    @functools.cached_property
+    def dicts(self) -> set[str]:
+        return self._only_given(MAKES_DICT)
+
+    def _only_given(self, maker: re.Pattern[str]) -> set[str]:
         values: dict[str, list[str]] = defaultdict(list)
         for node in self._nodes:
             if isinstance(node, ast.Assign):
                 values[ast.unparse(node.targets[0])].append(_maker(node.value))
-        return {name for name, makers in values.items() if all(map(MAKES_LIST.fullmatch, makers))}
+        return {name for name, makers in values.items() if all(map(maker.fullmatch, makers))}
 
     def statement_at(self, line: int) -> "Statement | None":
         if line not in self._statements:
@@ -324,6 +334,19 @@ class Statement:
         callees = (self.file.text_of([call.func]) for call in self.calls)
         is_scalar = all(SCALAR_CALL.fullmatch(callee) for callee in callees)
         return picks and is_scalar and not is_bulk
+
+    @functools.cached_property
+    def only_fills_dict(self) -> bool:
+        """Whether it stores values in a dictionary as they are. No array operation does that faster."""
+        if any(isinstance(node, ast.BinOp | ast.Compare) for node in self._nodes):
+            return False
+        if not isinstance(self._node, ast.Assign):
+            return False
+        target = self._node.targets[0]
+        is_entry = (
+            isinstance(target, ast.Subscript) and ast.unparse(target.value) in self.file.dicts
+        )
+        return is_entry or isinstance(self._node.value, ast.DictComp)
 
     @functools.cached_property
     def compiled_call(self) -> str:
