@@ -130,8 +130,8 @@ def oversubscribed(facts: Facts) -> Iterator[Finding]:
     """Finds a job that runs more threads than it has CPUs.
 
     It is a warning when nearly twice as many threads are at work as there are CPUs, and they belong to
-    pools, or when one process has two pools whose threads wait for each other's CPUs. Surplus processes of
-    one thread each cost little, and are not reported.
+    pools, or when one process has two pools whose idle threads spin on each other's CPUs. Surplus processes
+    of one thread each cost little, and are not reported.
     """
     job = JobMetrics(facts)
     job.skip_if_held_back()

@@ -35,6 +35,8 @@ WAITING_PER_CPU = 0.15  # threads with no CPU, for each CPU that the job uses
 PINNED_LOSS, PINNED_USE = 1.5, 0.8  # times as many CPUs on offer; the use of those that it has
 SURPLUS_THREADS = 1.75  # for each CPU; a pool's threads are not all at work in every sample
 SPINNING_CPUS = 0.25  # of one thread
+# For each second of CPU time. A spinning thread uses up its time slices of 2 to 4 ms.
+MOST_SPINNING_SWITCHES = 600
 RESTARTS, RESTARTING_SHARE = 3, 0.2  # new processes, and the share of the time that they cost
 INPUT_SHARE, WAITING_FOR_INPUT_SHARE = 0.4, 0.25  # some input work is part of any healthy job
 READING_SHARE, LEAST_FILES = 0.55, 3
@@ -276,7 +278,9 @@ class JobMetrics:
         is_crowded = spinning > min(cpus, LISTED_THREADS) and waiting >= SPINNING_CPUS * cpus
         is_alone = self.shape.processes < SEVERAL_PROCESSES and not self._has_python_threads
         fits = len(pools) > 1 and cpus > 1 and self.saturated and is_crowded and is_alone
-        return fits and not (self.held_back or self.oversubscribed)
+        # A busy pool that sleeps between short tasks, such as JAX's, is switched far more often.
+        sleeps = (self.shape.switches_per_s or 0) > MOST_SPINNING_SWITCHES * self.usage.cpus
+        return fits and not (sleeps or self.held_back or self.oversubscribed)
 
     @property
     def restarts_workers(self) -> bool:

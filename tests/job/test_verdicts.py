@@ -248,12 +248,19 @@ def test_one_core_is_a_warning_only_if_a_variable_holds_the_library_that_has_the
 
 
 @pytest.mark.parametrize(
-    ("extra_cpus", "expected"), [(0.5, "oversubscribed"), (0.05, "compute-bound")]
+    ("extra_cpus", "switches", "expected"),
+    [
+        (0.5, None, "oversubscribed"),
+        (0.5, 1500, "oversubscribed"),
+        (0.5, 7000, "compute-bound"),  # its threads sleep between short tasks
+        (0.05, 1500, "compute-bound"),
+    ],
 )
-def test_two_pools_compete_only_if_both_burn_cpu_time(extra_cpus, expected):
+def test_two_pools_compete_only_if_both_spin(extra_cpus, switches, expected):
     threads = [{"name": "python", "pid": 1, "cpus": cpus} for cpus in [0.5] * 8 + [extra_cpus] * 7]
     job = {"libraries": ["libgomp.so.1", "libopenblas.so"], "threads": threads}
-    found = verdicts(7.8, {"waiting_cpus": 6}, {"threads": 15}, seen={"computing": 99}, **job)
+    shape = {"threads": 15, "switches_per_s": switches}
+    found = verdicts(7.8, {"waiting_cpus": 6}, shape, seen={"computing": 99}, **job)
     assert list(found) == [expected]
 
 
