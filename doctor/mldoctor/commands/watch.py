@@ -21,8 +21,8 @@ def examine_job(
     facts, selection = gatherer.gather(job), registry.selection(options)
     evaluation = evaluate(facts, registry, selection)
     if facts.job and gatherer.python:
-        limits = facts.machine.limits
-        if trials := try_operations(pool, gatherer.python, limits, facts.job, evaluation.causes):
+        trials = try_operations(pool, gatherer.python, facts.machine, facts.job, evaluation.causes)
+        if trials:
             facts = replace(facts, job=replace(facts.job, trials=trials))
             evaluation = evaluate(facts, registry, selection)
     return resolve(evaluation, mode="watch", left_out=gatherer.left_out, seconds=job.seconds)

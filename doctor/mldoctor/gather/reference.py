@@ -5,13 +5,13 @@ import platform
 import sys
 from collections.abc import Iterator
 
-from ..environments.target import Target
 from ..errors import WorkerError
-from ..model.environment import Changes
+from ..model.environment import Environment
 from ..model.facts import Measurement
 from ..model.machine import Machine
 from ..model.plugin import WORKER_FILES, Benchmark, Probe
 from ..model.record import Record, known_or
+from ..process.pool import WorkerPool
 from ..workloads.benchmark import BenchmarkWorkload
 
 USUAL_CLOCK_GHZ = 2.5
@@ -30,16 +30,15 @@ CPU = Probe("cpu", WORKER_FILES / "cpu.py", benchmarks=(CLOCK, PEAK))
 
 @contextlib.contextmanager
 def cpu_workloads(
-    target: Target, machine: Machine, changes: Changes = ()
+    pool: WorkerPool, environment: Environment, machine: Machine
 ) -> Iterator[tuple[BenchmarkWorkload, BenchmarkWorkload]]:
     """The benchmarks of the clock and the peak. Raises WorkerError where they cannot run."""
     instructions = known_or(machine.cpu.instructions, ())
     if sys.platform == "win32" or platform.machine() != "x86_64" or "fma" not in instructions:
         raise WorkerError("the CPU's peak is measured only on x86-64 with FMA, outside Windows")
-    environment = target.environment.with_changes(changes).with_own_python()
-    with contextlib.closing(target.pool.start(environment)) as worker:
+    with contextlib.closing(pool.start(environment.with_own_python())) as worker:
         clock, peak = (
-            BenchmarkWorkload(target.pool, machine.limits, [worker], CPU, b) for b in (CLOCK, PEAK)
+            BenchmarkWorkload(pool, machine.limits, [worker], CPU, b) for b in (CLOCK, PEAK)
         )
         peak.call("set_width", machine.cpu.vector_bits)
         yield clock, peak

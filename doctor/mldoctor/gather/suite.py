@@ -23,7 +23,7 @@ LONG_ENOUGH_S = 0.3
 
 def measure_cpu(target: Target, machine: Machine, deep: bool) -> tuple[Measurement, ...]:
     try:
-        with cpu_workloads(target, machine) as (clock, peak):
+        with cpu_workloads(target.pool, target.environment, machine) as (clock, peak):
             clock_rate = _measure(clock, deep)
             alone = _measure(peak, deep)
             cpus = machine.limits.usable_cpus

@@ -2,15 +2,12 @@
 
 import contextlib
 import copy
-import logging
-import statistics
 from collections.abc import Callable
 
 from msgspec.structs import replace
 
 from ..environments.target import ProbedWorker, Target
-from ..errors import RunFailed, WorkerError, ignoring
-from ..gather.reference import cpu_workloads
+from ..errors import RunFailed
 from ..machine.load import LoadMeter
 from ..machine.memory import available_bytes
 from ..model.environment import Changes, PinCpus
@@ -21,16 +18,13 @@ from ..registry import Registry
 from ..trials import policy
 from ..trials.loop import blaming_the_remedy, failed_trial, rough_gain, run_trial
 from ..workloads.benchmark import BenchmarkWorkload, NoRoom
-from .shared_cores import despite_shared_cores
-
-log = logging.getLogger(__name__)
+from .shared_cores import despite_shared_cores, share_one_core
 
 ESTABLISHED_S = 3.0  # a shorter trial may not cancel a warning
 BUDGET_SHARE = 0.1  # the most that one such trial takes
 QUICK_IMPORT_S = 1.5
 MAX_COPIES = 8
 COPY_BYTES = 600 << 20
-SEPARATE_CORES = 1.4  # the least that several cores do together, against one alone
 
 
 class BenchmarkTrials:
@@ -175,12 +169,5 @@ class BenchmarkTrials:
             cpus = len(pin.cpus)
             cores = min(cpus, known_or(machine.cpu.physical_cores, limits.cores))
             limits = replace(limits, cpus=cpus, cores=cores)
-        cores = limits.usable_cores
-        with ignoring(WorkerError), cpu_workloads(self.target, machine, pins) as (_, peak):
-            rates = []
-            for threads in (1, cores):
-                peak.call("set_threads", threads)
-                rates.append(statistics.median(map(peak.prepare().measure, range(3))))
-            log.info("peak rates on one core and on %d: %s", cores, rates)
-            return cores > 1 and rates[1] < SEPARATE_CORES * rates[0]
-        return False
+        environment = self.target.environment.with_changes(pins)
+        return share_one_core(self.target.pool, environment, machine, limits.usable_cores)

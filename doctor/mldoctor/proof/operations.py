@@ -3,6 +3,7 @@
 import ast
 import contextlib
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -13,29 +14,30 @@ from ..model.environment import Environment
 from ..model.findings import Finding, Trial
 from ..model.job import Job, Observation, OperationTrial
 from ..model.library import Library
-from ..model.machine import Limits
+from ..model.machine import Machine
 from ..model.plugin import IMPORT_TIMEOUT_S, Benchmark
 from ..model.rule import Rule
 from ..process.pool import WorkerPool
 from ..trials import policy
 from ..trials.loop import failed_trial, run_trial
 from ..workloads.benchmark import BenchmarkWorkload
+from .shared_cores import despite_shared_cores, share_one_core
 
 BUDGET_S = 60.0
 MOST_TRIALS = 3
 
 
 def try_operations(
-    pool: WorkerPool, environment: Environment, limits: Limits, job: Job, found: Sequence[Finding]
+    pool: WorkerPool, environment: Environment, machine: Machine, job: Job, found: Sequence[Finding]
 ) -> tuple[OperationTrial, ...]:
     """A trial for each finding whose rule has one."""
-    pool.usable_cores = limits.usable_cores
+    pool.usable_cores = machine.limits.usable_cores
     trials = []
     with pool.deadline.at_most(BUDGET_S):
         for library, rule in list(_triable(found))[:MOST_TRIALS]:
             seen = [o for o in job.seen_inside if rule.fits(o.values)]
             try:
-                trial = _try(pool, environment, limits, library, rule, seen)
+                trial = _try(pool, environment, machine, library, rule, seen)
             except RunFailed as error:
                 trial = failed_trial(Trial("untested", rule.name), error)
                 trial = replace(trial, verdict="untested")  # the benchmark failed, and not the fix
@@ -54,11 +56,12 @@ def _triable(found: Sequence[Finding]) -> Iterator[tuple[Library, Rule]]:
 def _try(
     pool: WorkerPool,
     environment: Environment,
-    limits: Limits,
+    machine: Machine,
     library: Library,
     rule: Rule,
     seen: Sequence[Observation],
 ) -> Trial:
+    limits = machine.limits
     path = (library.folder / library.rules().replay).resolve()
     with contextlib.closing(pool.start(environment)) as worker:
         # The most frequent operation that the file can rebuild.
@@ -75,7 +78,9 @@ def _try(
         after.slot = 1
         before.prepare_beside(after, same_work=False)
         meter = LoadMeter(limits, lambda: pool.supervisor.pids)
-        trial = run_trial(before, after, policy.BENCHMARK, pool.deadline, meter)
+        run = partial(run_trial, before, after, policy.BENCHMARK, pool.deadline, meter)
+        are_shared = partial(share_one_core, pool, environment, machine, limits.usable_cores)
+        trial = despite_shared_cores(run, are_shared) if rule.needs == "one-core" else run()
     return replace(trial, benchmark=rule.name, size=None)
 
 

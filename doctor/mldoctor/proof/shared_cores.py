@@ -1,15 +1,38 @@
 """A virtual machine's CPUs can share one core for seconds. More threads then seem not to help."""
 
+import logging
+import statistics
 from collections.abc import Callable
 
 from msgspec.structs import replace
 
 from ..diagnosis.weigh import shows_gain
-from ..errors import OutOfTime
+from ..errors import OutOfTime, WorkerError, ignoring
+from ..gather.reference import cpu_workloads
+from ..model.environment import Environment
 from ..model.findings import Trial
+from ..model.machine import Machine
+from ..process.pool import WorkerPool
 from ..trials.policy import CLEAR_GAIN
 
+log = logging.getLogger(__name__)
+
 REPEATS = 2  # of a trial that found no clear gain
+SEPARATE_CORES = 1.4  # the least that several cores do together, against one alone
+
+
+def share_one_core(
+    pool: WorkerPool, environment: Environment, machine: Machine, cores: int
+) -> bool:
+    """Whether this many cores now do little more together than one alone."""
+    with ignoring(WorkerError), cpu_workloads(pool, environment, machine) as (_, peak):
+        rates = []
+        for threads in (1, cores):
+            peak.call("set_threads", threads)
+            rates.append(statistics.median(map(peak.prepare().measure, range(3))))
+        log.info("peak rates on one core and on %d: %s", cores, rates)
+        return cores > 1 and rates[1] < SEPARATE_CORES * rates[0]
+    return False
 
 
 def despite_shared_cores(run: Callable[[], Trial], cores_are_shared: Callable[[], bool]) -> Trial:

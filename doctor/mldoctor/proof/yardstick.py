@@ -86,7 +86,8 @@ def _measured_peak(
     share = trials.registry.benchmark(benchmark)[1].peak_share
     if share is None:
         raise WorkerError(NO_YARDSTICK)
-    with cpu_workloads(trials.target, trials.facts.machine) as (_, peak):
+    target = trials.target
+    with cpu_workloads(target.pool, target.environment, trials.facts.machine) as (_, peak):
         peak.call("set_threads", _threads(trials, worker.result))
         trial = trials.compare(trials.workload(benchmark, worker), peak, same_work=False)
     return _scaled(trial, PEAK_ESTIMATE, share=share, low=ESTIMATE_LOW, high=ESTIMATE_HIGH)
