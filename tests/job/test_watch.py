@@ -360,6 +360,7 @@ def test_real_keras_and_torch_stacks_are_recognised(tmp_path, real):
     )
     python = real("many") / "bin/python"
     subprocess.run([python, JOBS / "photos.py", tmp_path, "300", "512"], check=True)
-    report = watched(tmp_path, python, "train.py", tmp_path, "7", "workers=2", cwd=JOBS)
+    options = ("workers=2", "persistent=1")  # a worker that lives for a second may get no sample
+    report = watched(tmp_path, python, "train.py", tmp_path, "7", *options, cwd=JOBS)
     seen = {(each.role, each.doing) for each in stacks_of(report)}
     assert {("main", "waiting-for-input"), ("loader", "decoding")} <= seen
