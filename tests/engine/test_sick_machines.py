@@ -159,8 +159,8 @@ def cgroup():
 
 def test_a_tenth_of_a_cpu(cgroup):
     group = cgroup("cpu", {"cpu.cfs_quota_us": "10000"}, {"cpu.max": "10000 100000"})
-    done = after(f"echo $$ > {group}/cgroup.procs", "--budget", "12", "--format", "json")
-    data = json.loads(done.stdout)
+    words = ["--budget", "12", "--format", "json"]
+    data = json.loads(after(f"echo $$ > {group}/cgroup.procs", *words, doctor=NEVER_BUSY).stdout)
     assert data["facts"]["machine"]["limits"]["quota_cpus"] == 0.1
     assert finding(data, "machine.cpu-quota")["severity"] == "warning"
     assert data["left_out"]
