@@ -224,6 +224,8 @@ def one_thread(facts: Facts) -> Iterator[Finding]:
 
 def _no_known_problem(job: JobMetrics, state: str, evidence: Sequence[str] = ()) -> Finding:
     opening = "No known problem matched." if job.has_profile else "Could not see the job's code."
+    if any(hit.trial for hit in job.hits):
+        opening = "No known problem was confirmed."
     could_tell = job.has_profile and job.job.observations is None and DEEP & set(job.job.frameworks)
     parts = [opening, state, job.busiest_line]
     if job.has_profile and not could_tell:

@@ -3,6 +3,7 @@
 import pytest
 
 from helpers import judged
+from mldoctor.report.verdict import verdict as answer
 from mldoctor.testing import make_facts, run_check
 from mldoctor_checks import job_time as checks
 from mldoctor_checks import job_trends
@@ -78,6 +79,26 @@ def test_a_trial_of_the_operation_decides(verdict, speedup, severity, said):
     trials = [{"rule": "torch.half-precision-on-cpu", "trial": trial}]
     [found] = run_check(checks.pattern, facts(activity(99), observations=looks, trials=trials))
     assert (found.severity, found.share) == (severity, 0.8) and said in " ".join(found.evidence)
+
+
+@pytest.mark.parametrize("form", ["text", "markdown", "html"])
+@pytest.mark.parametrize(
+    ("verdict", "outcome", "is_advised"),
+    [
+        ("ruled_out", "The fix made no clear difference", False),
+        ("inconclusive", "Could not tell whether the fix helps", True),
+    ],
+)
+def test_a_fix_that_its_trial_did_not_confirm_is_not_the_answer(form, verdict, outcome, is_advised):
+    looks = [
+        {"place": "a.py:1", "values": {"torch.device": "cpu", "torch.threads": "1"}, "looks": 9}
+    ]
+    trial = {"verdict": verdict, "benchmark": "x", "speedup": 1, "low": 0.9, "high": 1.1}
+    trials = [{"rule": "torch.one-thread", "trial": trial}]
+    report = judged(facts(activity(99), observations=looks, trials=trials), "job")
+    shown = " ".join(report.render(form).partition("MLDOCTOR REPORT-")[0].split())
+    assert answer(report).text.startswith("No known problem was confirmed.")
+    assert outcome in shown and ("Remove torch.set" in shown) is is_advised
 
 
 @pytest.mark.parametrize(

@@ -138,7 +138,8 @@ def _with_next_step(answer: Verdict, comparison: Comparison) -> Verdict:
 def _of_job(report: Report, job: Job) -> Verdict:
     if isinstance(job.steady, Unknown):
         return Verdict(mark="?", text=f"Could not tell what limits the job: {job.steady.reason}.")
-    first = next(iter(report.findings), None)
+    # A note with a trial is shown whole, since its fix must not be read without the outcome.
+    first = next((finding for finding in report.findings if not finding.trial), None)
     if first is None or not first.id.startswith(JOB_CHECKS):
         return Verdict(mark="?", text="Could not tell what limits the job.")
     if first.remedy is None:
