@@ -1,5 +1,6 @@
 """What many tests share."""
 
+import contextlib
 import functools
 import json
 import os
@@ -109,16 +110,16 @@ def until(condition):
     return result
 
 
-def living(processes, state=None):
-    states = [(each, each.as_dict(["status"])["status"]) for each in processes if each.is_running()]
-    return [each for each, now in states if now != psutil.STATUS_ZOMBIE and state in (None, now)]
+def read_each(processes, *names):
+    """These attributes of each process. One that has ended, even just now, is left out."""
+    for process in processes:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if process.is_running():
+                yield process.as_dict(names)
 
 
 def is_alive(process):
-    try:
-        return bool(living([process]))
-    except psutil.NoSuchProcess:
-        return False
+    return any(each["status"] != psutil.STATUS_ZOMBIE for each in read_each([process], "status"))
 
 
 def every_form(report):

@@ -143,7 +143,8 @@ def test_openmp_really_binds_the_importing_thread(real):
 
 
 @pytest.mark.usefixtures("quiet")
-def test_an_install_is_measured_against_a_named_yardstick(real):
+def test_an_install_is_measured_against_a_named_yardstick(real, monkeypatch):
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "1")  # a full pool stalls beside other tests
     options = Options(python=str(real("reference")), only=("blas.unoptimised",), keep=KEPT)
     (found,) = examine(options, Registry.installed()).findings
     assert found.trial.verdict == "untested"

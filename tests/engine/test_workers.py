@@ -13,7 +13,18 @@ import psutil
 import pytest
 
 import mldoctor
-from helpers import KEEP, NEVER_BUSY, finding, is_alive, living, report, run, status, until, write
+from helpers import (
+    KEEP,
+    NEVER_BUSY,
+    finding,
+    is_alive,
+    read_each,
+    report,
+    run,
+    status,
+    until,
+    write,
+)
 from mldoctor.environments.find import may_run
 from mldoctor.environments.target import Target
 from mldoctor.gather.on_demand import optional_imports, worth_measuring
@@ -233,7 +244,7 @@ def test_nothing_outlives_the_doctor(bare, tmp_path, moment, name, exit_status):
     ) as doctor:
         until(marker.exists)
         family = until(lambda: psutil.Process(doctor.pid).children(recursive=True))
-        until(lambda: living(family, psutil.STATUS_STOPPED))
+        until(lambda: {"status": psutil.STATUS_STOPPED} in read_each(family, "status"))
         doctor.send_signal(getattr(signal, name))
         assert doctor.wait(60) == exit_status
         assert b"Traceback" not in doctor.stderr.read()

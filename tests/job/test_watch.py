@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 import mldoctor
-from helpers import KEEP, MLDOCTOR, ROOT, is_alive, run, until, write
+from helpers import KEEP, MLDOCTOR, ROOT, is_alive, read_each, run, until, write
 
 pytestmark = [
     pytest.mark.slow,
@@ -55,7 +55,7 @@ def started(*command):
     family = psutil.Process(doctor.pid).children
     until(
         lambda: any(
-            "guardian" in " ".join(c.as_dict(["cmdline"])["cmdline"] or []) for c in family()
+            "guardian" in " ".join(c["cmdline"] or []) for c in read_each(family(), "cmdline")
         )
     )
     return doctor, job, [each for each in family() if each.pid != job]
@@ -283,7 +283,7 @@ os.sched_setaffinity(0, [{cpus[0]}])
 
     def has_moved():
         family = psutil.Process(doctor.pid).children()
-        helpers = [child.as_dict(["name", "cpu_affinity"]) for child in family]
+        helpers = read_each(family, "name", "cpu_affinity")
         return {"name": "py-spy", "cpu_affinity": cpus[-1:]} in helpers
 
     try:
