@@ -76,6 +76,12 @@ def test_a_trial_overrules_the_expected_rate(gain, said):
     assert words.normal_or_slow(measured, [Finding("note", "", trial=trial)]) == said
 
 
+@pytest.mark.parametrize(("share", "said"), [(0, "normal"), (1, "normal for this CPU quota")])
+def test_a_throttled_rate_is_not_simply_called_normal(share, said):
+    measured = recorded("h200-healthy").facts.measurement("numpy.matmul-float32")
+    assert words.normal_or_slow(replace(measured, throttled_share=share), ()) == said
+
+
 @pytest.mark.parametrize(
     ("gain", "background", "expected"), [(1.1, True, False), (1.1, False, True), (1.35, True, True)]
 )

@@ -156,7 +156,8 @@ def normal_or_slow(measurement: Measurement, findings: Sequence[Finding]) -> str
     least = NORMAL_SHARE if measurement.basis == "measured peak" else NORMAL_SHARE_OF_ESTIMATE
     matches_yardstick = any(t.yardstick and t.high and t.high < YARDSTICK_MARGIN for t in trials)
     if share >= least or matches_yardstick:
-        return "normal"
+        # A quota slows the CPU's measured clock and peak too, and so lowers the expected rate.
+        return "normal for this CPU quota" if measurement.throttled_share else "normal"
     return f"slow: about {rate(measurement.expected, measurement.unit)} is normal for this CPU"
 
 
