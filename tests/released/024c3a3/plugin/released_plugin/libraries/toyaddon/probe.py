@@ -1,0 +1,5 @@
+"""What runs in the examined Python."""
+
+
+def probe():
+    return {"imported": True}
