@@ -23,21 +23,28 @@ MAX_OBSERVATIONS = 60
 OPTION = re.compile(r"-?[\d.]{1,20}|True|False|\([\d, ]{0,200}\)|'\w{1,32}'")
 NOT_LOADED = (
     "no Python of the job loaded the observer, as happens with python -I or -E, in a container, "
-    "when PYTHONPATH is replaced, or when the job ends within a second"
+    "when PYTHONPATH is replaced, or when the job ends within a second; it needs CPython 3.6 or "
+    "newer with the GIL, other than 3.11.0"
 )
 
 
 class Observer:
     def __init__(self, scratch: str) -> None:
         self._folder = Path(scratch, "inside")
+        self._package = self._folder / "mldoctor_inside"
+        copies = {
+            "site_hook.py": self._folder / "sitecustomize.py",
+            "inside.py": self._package / "__init__.py",
+            "variables.py": self._package / "variables.py",
+        }
         try:
-            (self._folder / "libraries").mkdir(parents=True)
-            (self._folder / "sitecustomize.py").write_bytes(
-                (WORKER_FILES / "inside.py").read_bytes()
-            )
+            libraries = self._package / "libraries"
+            libraries.mkdir(parents=True)
+            for name, copy in copies.items():
+                copy.write_bytes((WORKER_FILES / name).read_bytes())
             for name, library in installed_libraries().items():
                 if file := library.file("inside.py"):
-                    copy = self._folder / "libraries" / f"{name}@{library.probe.module or 'sys'}.py"
+                    copy = libraries / f"{name}@{library.probe.module or 'sys'}.py"
                     copy.write_text(_without_typing(file.read_text("utf-8-sig")), "utf-8")
         except OSError as error:
             raise CannotExamine(
@@ -57,7 +64,7 @@ class Observer:
     def observations(self, directory: str) -> tuple[Observation, ...] | Unknown:
         """The most frequent ones, and a blank one for the rest."""
         looks: Counter[tuple[str, tuple[tuple[str, str], ...]]] = Counter()
-        for path in self._folder.glob("seen-*[0-9]"):
+        for path in self._package.glob("seen-*[0-9]"):
             try:
                 for (file, line, values), count in ast.literal_eval(
                     path.read_text("ascii")

@@ -5,6 +5,7 @@ from typing import Any, Dict
 
 MATMUL = (" @ ", "@=", "dot(", "matmul(")
 ARITHMETIC = (" + ", " - ", " * ", " / ", "**", ".sum(", ".mean(", ".std(")
+KINDS = {"f": "float", "i": "int", "u": "uint"}
 LARGE = 1000  # elements
 
 
@@ -15,14 +16,15 @@ def look(stack: Any) -> Dict[str, Any]:
     has_objects = any(array.dtype.kind == "O" and array.size >= LARGE for array in arrays)
     if has_objects and any(word in stack.line for word in ARITHMETIC + MATMUL):
         seen["objects"] = True
-    matrices = [array for array in arrays if array.ndim == 2 and array.dtype.kind in "fiu"]
+    matrices = [array for array in arrays if array.ndim == 2 and array.dtype.kind in KINDS]
     # Only a line with one multiplication of whole variables shows which arrays it multiplies.
     is_plain = sum(map(stack.line.count, MATMUL)) == 1 and "astype" not in stack.line
     if is_plain and matrices:
         left, right = (matrices * 2)[:2] if len(matrices) < 3 else matrices[-2:]
+        dtype = sys.modules["numpy"].promote_types(left.dtype, right.dtype)
         seen.update(
             operation="matmul",
-            dtype=sys.modules["numpy"].promote_types(left.dtype, right.dtype).name,
+            dtype=f"{KINDS[dtype.kind]}{dtype.itemsize * 8}",  # `dtype.name` imports a module
             left=left.shape,
             right=right.shape,
             strided=any(a.itemsize not in a.strides for a in (left, right)),

@@ -6,6 +6,7 @@ from typing import Any, Dict
 def look(stack: Any) -> Dict[str, Any]:
     for method, file in (("Radau", "/_ivp/radau.py"), ("BDF", "/_ivp/bdf.py")):
         variables = stack.variables_of(file, "_step_impl")
-        if variables:
-            return {"implicit_solver": method, "equations": variables["self"].n}
+        equations = stack.attribute(variables.get("self"), "n")
+        if type(equations) is int:
+            return {"implicit_solver": method, "equations": equations}
     return {}

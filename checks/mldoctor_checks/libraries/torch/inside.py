@@ -16,7 +16,7 @@ def look(stack: Any) -> Dict[str, Any]:
         return {}
     seen = _layer(stack, torch) or _matmul(stack, torch)
     if seen.get("device") == "cuda":
-        seen["tf32"] = torch.backends.cuda.matmul.allow_tf32
+        seen["tf32"] = _uses_tf32(torch)
     if seen or stack.passes("/torch/autograd/", "/torch/nn/"):
         seen.update(threads=torch.get_num_threads(), anomaly=torch.is_anomaly_enabled())
     if stack.passes("/torch/autograd/", "/torch/optim/"):
@@ -24,10 +24,22 @@ def look(stack: Any) -> Dict[str, Any]:
     return seen
 
 
+def _uses_tf32(torch: Any) -> bool:
+    """Where the newer setting exists, reading the older one can print a warning or fail."""
+    if "_get_fp32_precision_getter" in vars(torch._C):
+        return bool(torch.backends.cuda.matmul.fp32_precision == "tf32")
+    return bool(torch.backends.cuda.matmul.allow_tf32)
+
+
 def _tensors(values: Any, torch: Any) -> List[Any]:
     """A subclass could run the job's own code when it is asked for its shape."""
-    plain = (torch.Tensor, torch.nn.Parameter)
-    return [v for v in values if type(v) in plain and v.layout == torch.strided and not v.is_nested]
+    plain = [v for v in values if type(v) is torch.Tensor or type(v) is torch.nn.Parameter]
+    return [v for v in plain if v.layout == torch.strided and not v.is_nested]
+
+
+def _grad_fn(tensor: Any) -> Any:
+    """The node that made a tensor, or a view's base. Asking a view can rebuild its node."""
+    return (tensor if tensor._base is None else tensor._base).grad_fn
 
 
 def _layer(stack: Any, torch: Any) -> Dict[str, Any]:
@@ -38,24 +50,30 @@ def _layer(stack: Any, torch: Any) -> Dict[str, Any]:
     if not (calls and inputs[0] and inputs[-1]):
         return {}
     model, layer, given = calls[0]["self"], calls[-1]["self"], inputs[-1][0]
-    seen = _describe(given, _weight(layer, torch), torch)
+    seen = _describe(given, _weight(stack, layer, torch), torch)
     seen.update(
         layer=True,
-        training=model.training,
-        gradients=given.grad_fn is not None,
+        training=stack.attribute(model, "training"),
+        gradients=_grad_fn(given) is not None,
         batch=inputs[0][0].shape[0] if inputs[0][0].dim() > 1 else 1,
     )
     return seen
 
 
-def _weight(layer: Any, torch: Any) -> Optional[Any]:
+def _members(stack: Any, layer: Any, name: str) -> List[Any]:
+    members = stack.attribute(layer, name)
+    return list(dict.values(members)) if issubclass(type(members), dict) else []
+
+
+def _weight(stack: Any, layer: Any, torch: Any) -> Optional[Any]:
     """The layer's largest matrix or kernel, which sets its pace."""
     layers, weights = [layer], []
     for part in layers:
-        if not isinstance(part, torch.nn.Embedding):
-            weights += [w for w in _tensors(part._parameters.values(), torch) if w.dim() in (2, 4)]
+        if not issubclass(type(part), torch.nn.Embedding):
+            parameters = _tensors(_members(stack, part, "_parameters"), torch)
+            weights += [weight for weight in parameters if weight.dim() in (2, 4)]
         if len(layers) < LAYERS_TO_SEARCH:
-            layers += [child for child in part._modules.values() if child is not None]
+            layers += [child for child in _members(stack, part, "_modules") if child is not None]
     return max(weights, key=lambda weight: weight.shape.numel(), default=None)
 
 
@@ -83,7 +101,7 @@ def _graph_of_loss(stack: Any, torch: Any) -> Dict[Any, List[Any]]:
     """Each node, with the nodes that give it a gradient. It is empty if the graph is large."""
     values = [stack.variables_of("/torch/_tensor.py", "backward").get("self")]
     tensors = _tensors(values, torch) or _tensors(stack.users_values(), torch)
-    nodes = [t.grad_fn for t in tensors if not t.dim() and t.grad_fn is not None][:1]
+    nodes = [_grad_fn(t) for t in tensors if not t.dim() and _grad_fn(t) is not None][:1]
     graph: Dict[Any, List[Any]] = {node: [] for node in nodes}
     for node in nodes:
         for child in [child for child, _ in node.next_functions if child is not None]:

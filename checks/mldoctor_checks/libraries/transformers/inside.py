@@ -3,23 +3,24 @@
 import sys
 from typing import Any, Dict
 
-MOST_TOKENS = 32_768  # of a mask, which is counted in Python
+MOST_TOKENS = 131_072  # of a mask, which is counted in Python while the job waits
 
 
 def look(stack: Any) -> Dict[str, Any]:
     for function in ("_sample", "_beam_search", "sample", "greedy_search", "beam_search"):
         options = stack.variables_of("generation/utils.py", function).get("model_kwargs")
-        if options is not None:
+        if type(options) is dict:
             use_cache = options.get("use_cache")
-            return {"use_cache": use_cache} if isinstance(use_cache, bool) else {}
+            return {"use_cache": use_cache} if type(use_cache) is bool else {}
     if stack.passes("generation/utils.py"):
         return {}
-    tensor = sys.modules["torch"].Tensor
     for variables in stack.every("/transformers/models/", "forward"):
         mask = variables.get("attention_mask")
-        # Reading a mask on a GPU would make the job wait for it.
-        if type(mask) is tensor and mask.dim() == 2 and mask.device.type == "cpu":
-            rows = mask[: max(1, MOST_TOKENS // mask.shape[1])].tolist()
+        if type(mask) is not sys.modules["torch"].Tensor or mask.dim() != 2:
+            continue
+        # Reading a mask on a GPU would make the job wait. Slicing it would let the job run meanwhile.
+        if mask.device.type == "cpu" and mask.numel() <= MOST_TOKENS:
+            rows = mask.tolist()
             padding = sum(row.count(0) for row in rows) / len(rows) / mask.shape[1]
             return {"length": mask.shape[1], "padding": int(padding * 20) * 5}
     return {}
