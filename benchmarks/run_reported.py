@@ -1,7 +1,8 @@
 """Scores `watch` on jobs from public reports, each in its slow and its fixed form. It needs Linux.
 
-A slow form is right if its first finding is the warning that clinic/reported.toml expects. Its line is
-right if the profile's top line, or the line of that warning, is marked `# slow`.
+A slow form is right if its first finding is the warning that clinic/reported.toml expects. Where the
+only remedy changes the results, that finding is a note, and is counted apart. The line is right if
+the profile's top line, or the line of the first warning, is marked `# slow`.
 """
 
 import argparse
@@ -18,6 +19,7 @@ import msgspec
 
 from clinic import scorecard
 from environments import build
+from mldoctor import installed_libraries
 from mldoctor.report.saved import from_data
 
 JOBS = Path(scorecard.__file__).with_name("reported")
@@ -25,6 +27,8 @@ EXPECTED = msgspec.toml.decode(JOBS.with_suffix(".toml").read_bytes())
 # A machine may set these two for old OpenBLAS builds. They would slow a current NumPy.
 OLD_OPENBLAS = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 LEAST_NAMED = 0.9
+RULES = [rule for library in installed_libraries().values() for rule in library.rules().rule]
+NOTES = {rule.name for rule in RULES if rule.severity == "note"}
 
 
 def watch(script, form, options):
@@ -67,9 +71,12 @@ def score(script, options):
     first, (place, call) = warnings(slow)[:1], top_line(slow)
     named_places = set(re.findall(r"\w+\.py:\d+", json.dumps(first)))
     said = [name_of(finding) for finding in warnings(slow)]
+    expected = EXPECTED.get(script.stem, ())
     return {
         "said": said,
-        "named": bool(said) and said[0] in EXPECTED.get(script.stem, ()),
+        "named": bool(said) and said[0] in expected,
+        "noted": not said
+        and any(name_of(f) in NOTES & set(expected) for f in slow["findings"][:1]),
         "line": bool(marked & {place, *named_places}),
         "call": call,
         "alarms": [name_of(finding) for finding in warnings(fixed)],
@@ -97,20 +104,23 @@ def main():
             cells = [
                 script.stem,
                 ", ".join(found["said"]) or "none",
-                *("yes" if found[key] else "**no**" for key in ("named", "line")),
+                "yes" if found["named"] else "as a note" if found["noted"] else "**no**",
+                "yes" if found["line"] else "**no**",
                 found["call"],
                 f"**{', '.join(found['alarms'])}**" if found["alarms"] else "quiet",
                 f"{found['gain']:.1f}×",
             ]
             print(f"| {' | '.join(cells)} |", flush=True)
-    named, line = (sum(found[key] for found in scores) for key in ("named", "line"))
+    named, noted, line = (sum(found[key] for found in scores) for key in ("named", "noted", "line"))
     quiet = sum(not found["alarms"] for found in scores)
     faster = sum(found["gain"] > 1.1 for found in scores)
     print(
-        f"\nOf {len(scores)}: {named} named, {line} at the right line, {quiet} quiet when fixed, {faster} faster"
+        f"\nOf {len(scores)}: {named} named, {noted} more named in a note, "
+        f"{line} at the right line, {quiet} quiet when fixed, {faster} faster"
     )
     is_useless = any(found["said"] and found["gain"] <= 1.1 for found in scores)
-    return int(named < LEAST_NAMED * len(scores) or quiet < len(scores) or is_useless)
+    is_missing = named + noted < LEAST_NAMED * len(scores)
+    return int(is_missing or quiet < len(scores) or is_useless)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,13 @@ from .pools import sharing
 
 IMAGES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".gif", ".dcm"}
 MAX_WORKERS = 16
+# Stack samples do not show which kind of dataset a loader has.
+WORKERS_SHARE = (
+    "If you wrote an IterableDataset, first give each worker its own part, or every worker yields "
+    "every sample: in __iter__, get `worker = torch.utils.data.get_worker_info()` and load only "
+    "`itertools.islice(items, worker.id, None, worker.num_workers)`. The order of its samples "
+    "then changes."
+)
 
 
 def input_finding(job: JobMetrics) -> Finding:
@@ -61,9 +68,11 @@ def input_finding(job: JobMetrics) -> Finding:
 def _feed(job: JobMetrics, slow_source: bool, *, is_decoding: bool) -> str:
     cpus = max(1, job.limits.usable_cpus // sharing(job.facts))
     workers = min(cpus - (cpus > 2), MAX_WORKERS)  # the main thread needs one, where there is room
+    shares = ""
     how = "in parallel (in MATLAB, parfor or a datastore with DispatchInBackground)"
     if "torch" in job.job.frameworks:
-        how = f"with DataLoader(num_workers={workers}, persistent_workers=True)"
+        how = f"with DataLoader(num_workers={workers})"
+        shares = f" {WORKERS_SHARE}"
         if not job.job.on_gpu:  # the model's idle threads would spin on the workers' CPUs
             how += f" and torch.set_num_threads({max(1, round(cpus * job.share('computing')))})"
     elif "tensorflow" in job.job.frameworks:
@@ -71,12 +80,13 @@ def _feed(job: JobMetrics, slow_source: bool, *, is_decoding: bool) -> str:
     elif job.job.python:
         how = "in a pool of processes"
     if slow_source:
-        return f"Copy the data to a local SSD, or pack it into a few large files. Read ahead {how}."
+        return f"Copy the data to a local SSD, or pack it into a few large files. Read ahead {how}.{shares}"
     once = "prepare the data once, and keep or save the result in the form that the job uses."
     if is_decoding and IMAGES & set(job.job.data_files):
         once = "decode and resize the images once, and save them at the size that the model takes."
+    once += " Keep random augmentation out of that step."
     if cpus < 2:
         return f"With one CPU, workers will not help. Instead {once}"
     if job.saturated and job.share("waiting-for-input") > 0.5 * job.share(*INPUT):
         return f"Its workers already fill the CPUs, so more will not help. Instead {once}"
-    return f"The CPUs can feed {workers} workers: load {how}. Better still, {once}"
+    return f"The CPUs can feed {workers} workers: load {how}.{shares} Better still, {once}"

@@ -25,7 +25,10 @@ def swapping(facts: Facts) -> Iterator[Finding]:
                 f"It waited for {job.usage.faults_per_s:,.0f} pages a second. {job.use}",
                 *([f"A limit allows it {(limit or 0) / 1e6:,.0f} MB."] if limit else []),
             ),
-            Remedy("Use smaller batches, caches or fewer workers, or give it more memory."),
+            Remedy(
+                "Use smaller caches or fewer workers, or give it more memory. "
+                "Smaller batches help too, but change the result of training."
+            ),
             share=max(job.idle_cores_share, 0.5),
         )
 

@@ -34,11 +34,13 @@ class Hit(NamedTuple):
 
     @property
     def is_warning(self) -> bool:
-        """A fix that could be tried must have been, unless the machine was busy or it failed to run."""
+        """A note stays one whatever it gains. A fix that has a trial needs a clear gain in it."""
         trial = self.trial
+        if self.rule.severity == "note":
+            return False
         if trial and trial.verdict != "untested":
             return trial.verdict == "confirmed" and self.job_gain(trial.speedup or 1) >= CLEAR_GAIN
-        return self.rule.severity == "warning" and not (trial and self.rule.trial)
+        return not (trial and self.rule.trial)
 
     def finding(self) -> Finding:
         def filled(text: str) -> str:

@@ -31,8 +31,8 @@ def call_overhead(facts: Facts) -> Iterator[Finding]:
             f"model{job.place('predict-overhead')}.",
             ("Each call builds a data pipeline and callbacks, however small its input.",),
             Remedy(
-                "Call model(x, training=False) or model.predict_on_batch(x) there, or pass all the "
-                "samples to one predict() with a large batch_size."
+                "Call model.predict_on_batch(x) there, or pass all the samples to one predict() "
+                "with a large batch_size."
             ),
             share=share,
         )
@@ -45,8 +45,9 @@ def call_overhead(facts: Facts) -> Iterator[Finding]:
                 "for each new shape or function.",
             ),
             Remedy(
-                "Make the compiled function once, outside the loop. Pad its arrays to one fixed "
-                "shape, and pass arrays in place of Python numbers."
+                "Make the compiled function once, outside the loop, and pass arrays in place of "
+                "Python numbers. If shapes vary, pad them to one shape, with a mask that keeps the "
+                "padding out of the result."
             ),
             share=share,
         )
@@ -60,7 +61,10 @@ def call_overhead(facts: Facts) -> Iterator[Finding]:
                 f"{job.share('starting-workers', 'waiting-for-input'):.0%} of the job's time. "
                 f"At least {job.job.processes_started} processes started in {job.usage.seconds:.0f} s.",
             ),
-            Remedy("Make the DataLoader once, with persistent_workers=True."),
+            Remedy(
+                "Make the DataLoader once, with persistent_workers=True. If you change the dataset "
+                "between epochs, keep those values in shared memory, where the workers see them."
+            ),
             share=job.share("starting-workers", "waiting-for-input"),
         )
 
@@ -138,8 +142,8 @@ def gpu(facts: Facts) -> Iterator[Finding]:
                 *([f"The CPU's time goes mostly to one line{job.place()}."] if job.place() else []),
             ),
             Remedy(
-                "Give the GPU more work in each call: use larger batches, and take .item(), .cpu() and printing "
-                "out of the inner loop."
+                "Take .item(), .cpu() and printing out of the inner loop. For inference, use larger "
+                "batches too. In training, another batch size changes the result."
             ),
             share=1 - (job.usage.gpu_share or 0),
         )
@@ -178,8 +182,9 @@ def gil(facts: Facts) -> Iterator[Finding]:
                 ),
             ),
             Remedy(
-                f"Use {job.cores} processes (ProcessPoolExecutor) in place of the threads, or move "
-                "the loop into NumPy or Numba."
+                f"Use {job.cores} processes (ProcessPoolExecutor) in place of the threads, and "
+                "return each result, since processes share no variables. Or move the loop into "
+                "NumPy or Numba."
             ),
             share=job.idle_cores_share,
         )
@@ -226,6 +231,11 @@ def _no_known_problem(job: JobMetrics, state: str, evidence: Sequence[str] = ())
     opening = "No known problem matched." if job.has_profile else "Could not see the job's code."
     if any(hit.trial for hit in job.hits):
         opening = "No known problem was confirmed."
+    if any(
+        hit.rule.severity == "note" and hit.trial and hit.trial.verdict == "confirmed"
+        for hit in job.hits
+    ):
+        opening = "The only gain that was found can change the results."
     could_tell = job.has_profile and job.job.observations is None and DEEP & set(job.job.frameworks)
     parts = [opening, state, job.busiest_line]
     if job.has_profile and not could_tell:
@@ -255,7 +265,8 @@ def compute_bound(facts: Facts) -> Iterator[Finding]:
             job,
             f"The job is compute-bound: its GPU was busy {job.usage.gpu_share or 0:.0%} of the time.",
             [
-                "Lower precision, such as bfloat16, may help. `mldoctor --only precision` measures it."
+                "Lower precision, such as bfloat16, may be faster, and changes the results. "
+                "`mldoctor --only precision` measures it."
             ],
         )
     elif job.computing:

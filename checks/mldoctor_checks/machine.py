@@ -73,7 +73,7 @@ def memory_pressure(facts: Facts) -> Iterator[Finding]:
             "warning",
             f"Memory is short, and the machine is {'swapping' if swapping else 'stalling for it'}.",
             tuple(said for said, seen in signs.items() if seen),
-            Remedy("Close what holds the memory, use smaller batches, or raise the memory limit."),
+            Remedy("Close what holds the memory, or raise the memory limit."),
             explains=EVERYTHING,
         )
 

@@ -49,12 +49,12 @@ def advice(facts: Facts) -> Iterator[Finding]:
     if fast:
         # bfloat16 has float32's range, so it is the safer of two that are about as fast.
         best = max(fast, key=lambda dtype: speeds[dtype] * (1.2 if dtype == "bfloat16" else 1))
-        said = f"use {best} ({HOW[best]}): it is {_times(speeds[best])} as fast as float32"
+        said = f"{best} ({HOW[best]}) is {_times(speeds[best])} as fast as float32, and less exact"
     else:
         said = "stay with float32"
     if speeds.get("subnormal", 1) < 0.5:
         slow.append(
-            f"subnormal values are {_times(1 / speeds['subnormal'])} slower, so flush them to zero"
+            f"subnormal values are {_times(1 / speeds['subnormal'])} slower, which flushing them to zero avoids"
         )
     yield Finding("note", f"In {last.framework} on the {last.device}, {'; '.join([said, *slow])}.")
 

@@ -225,9 +225,10 @@ def test_a_healthy_job_passes_what_was_judged():
 def test_reading_is_told_from_decoding():
     decoding = verdicts(2, seen=LOADING, **TORCH)["input"]
     assert "80% of its time goes to decoding it, at waiting-for-input.py:7" in decoding.summary
-    assert "num_workers=7" in decoding.remedy.text
+    assert "num_workers=7" in decoding.remedy.text and "get_worker_info" in decoding.remedy.text
     reading = verdicts(0.4, {"io_waiting": 1.5}, seen=LOADING, **TORCH)["input"]
     assert "reading it" in reading.summary and "SSD" in reading.remedy.text
+    assert "get_worker_info" in reading.remedy.text
 
 
 def test_more_workers_are_advised_only_where_cpus_are_free():

@@ -168,3 +168,14 @@ def test_a_wait_that_a_rule_describes_counts_in_the_thread_that_the_job_waits_fo
     activities = [activity(100, doing="idle"), waiting, asleep]
     found = told(phases=[{"start_s": 0, "seconds": 100, "activities": activities}])
     assert found == [("warning", "sklearn.pool-for-each-call", 0.8)]
+
+
+def test_a_trade_off_stays_a_note_whatever_it_gains():
+    looks = [
+        {"place": "a.py:1", "values": {"torch.layer": "True", "torch.dtype": "float64"}, "looks": 9}
+    ]
+    trial = {"verdict": "confirmed", "benchmark": "x", "speedup": 2, "low": 1.9, "high": 2.1}
+    trials = [{"rule": "torch.double-precision", "trial": trial}]
+    report = judged(facts(activity(99), observations=looks, trials=trials), "job")
+    assert report.findings[0].subject == "torch.double-precision" and not report.failing("warning")
+    assert answer(report).text.startswith("The only gain that was found can change the results.")

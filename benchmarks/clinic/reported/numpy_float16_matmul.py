@@ -18,7 +18,7 @@ def best_matches_slow(queries, documents):
 
 
 def best_matches_fixed(queries, documents):
-    scores = queries.astype(np.float32) @ documents.astype(np.float32).T
+    scores = (queries.astype(np.float32) @ documents.astype(np.float32).T).astype(np.float16)
     return scores.argmax(axis=1)
 
 

@@ -1,6 +1,6 @@
 """Series.replace with a large dict scans the whole column once for every key.
 
-Fix: Look the values up with Series.map and fill the misses from the original column.
+Fix: Replace each distinct value once, and spread the results over the rows.
 Source: https://github.com/pandas-dev/pandas/issues/12657
 """
 
@@ -22,7 +22,8 @@ def step_slow():
 
 
 def step_fixed():
-    items = clicks["item"].map(canonical).fillna(clicks["item"]).astype("int64")
+    codes, values = clicks["item"].factorize(use_na_sentinel=False)
+    items = pd.Series(values).replace(canonical).take(codes).set_axis(clicks.index)
     clicks["dwell"].groupby(items).mean()
     return len(items)
 

@@ -17,7 +17,7 @@ def hours_slow(events):
 
 
 def hours_fixed(events):
-    times = pd.to_datetime(events["time"])
+    times = pd.to_datetime(events["time"], format="mixed")
     return times.dt.hour
 
 

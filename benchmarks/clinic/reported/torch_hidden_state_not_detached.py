@@ -1,6 +1,6 @@
 """The hidden state is not detached, so each backward pass goes through all the earlier chunks.
 
-Fix: Detach the hidden state after each chunk and drop retain_graph=True.
+Fix: Add up the losses and make one backward pass, which gives the same gradients.
 Source: https://github.com/pytorch/pytorch/issues/2769
 """
 
@@ -27,16 +27,15 @@ def train_with_history():
     return len(chunks)
 
 
-def train_detached():
+def train_in_one_pass():
     optimizer.zero_grad()
-    hidden = None
+    hidden, losses = None, []
     for x, y in chunks:
         output, hidden = lstm(x, hidden)
-        loss = nn.functional.mse_loss(head(output), y)
-        loss.backward()
-        hidden = tuple(state.detach() for state in hidden)
+        losses.append(nn.functional.mse_loss(head(output), y))
+    sum(losses).backward()
     optimizer.step()
     return len(chunks)
 
 
-measure(train_with_history if SLOW else train_detached)
+measure(train_with_history if SLOW else train_in_one_pass)

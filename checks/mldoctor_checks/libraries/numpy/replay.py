@@ -1,6 +1,6 @@
 """A job's matrix multiplication at its own shapes, as it is and with a fix."""
 
-from typing import Any, Dict, Optional
+from typing import Any, Dict, Optional, Tuple
 
 import numpy
 
@@ -24,21 +24,24 @@ def use(seen: Dict[str, Any]) -> Optional[str]:
     return f"{seen['numpy.dtype']} matrix multiplication, {rows}×{inner} by {inner}×{columns}"
 
 
-def _matmul(dtype: str, strided: bool) -> Workload:
+def _operands(*, strided: bool) -> Tuple[Any, Any]:
     rows, inner, columns = _seen["sides"]
-    step = 2 if strided else 1
-    left = numpy.ones((rows, inner * step), dtype)[:, ::step]
-    right = numpy.ones((inner, columns), dtype)
-    return lambda: left @ right, 1
+    dtype, step = _seen["numpy.dtype"], 2 if strided else 1
+    return numpy.ones((rows, inner * step), dtype)[:, ::step], numpy.ones((inner, columns), dtype)
 
 
 def as_is(size: int) -> Workload:
-    return _matmul(_seen["numpy.dtype"], _seen["numpy.strided"])
+    a, b = _operands(strided=_seen["numpy.strided"])
+    return lambda: a @ b, 1
 
 
-def as_float(size: int) -> Workload:
-    return _matmul("float32" if _seen["numpy.dtype"] == "float16" else "float64", False)
+def rewritten(size: int) -> Workload:
+    a, b = _operands(strided=_seen["numpy.strided"])
+    if a.dtype == numpy.float16:
+        return lambda: (a.astype(numpy.float32) @ b.astype(numpy.float32)).astype(numpy.float16), 1
+    return lambda: numpy.einsum("ij,jk->ik", a, b), 1
 
 
 def contiguous(size: int) -> Workload:
-    return _matmul(_seen["numpy.dtype"], False)
+    a, b = _operands(strided=False)
+    return lambda: a @ b, 1
