@@ -1,28 +1,36 @@
 """Looks for variables that slow a benchmark and that no check knows.
 
 A worker with a cut-down environment runs each benchmark briefly. If one is clearly faster,
-`minimise` finds the fewest variables whose removal keeps the gain, and a fresh trial confirms them.
+`minimise` finds the fewest variables whose removal keeps the gain, and then the fewest entries of
+each variable that is a list. A fresh trial confirms that removal.
 """
 
 import contextlib
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
 from ..diagnosis.weigh import accounts_for, with_trial
+from ..environments.lists import entries_of, is_list, other_contents, without_entries
 from ..environments.target import ProbedWorker
-from ..environments.variables import MAY_BE_NEEDED_TO_START, is_protected, is_recorded
+from ..environments.variables import (
+    MAY_BE_NEEDED_TO_START,
+    changes_the_result,
+    is_protected,
+    is_recorded,
+)
 from ..errors import OutOfTime, RunFailed, WorkerError
 from ..gather.culprits import MOST_CULPRITS
 from ..libraries.installed import is_core
-from ..model.environment import Changes, SetVariable, merged, names_of, unsetting
+from ..model.environment import Change, Changes, SetVariable, merged, names_of, unsetting
 from ..model.facts import Measurement
 from ..model.findings import Experiment, Finding, Remedy, Trial
+from ..model.foreign import foreign
 from ..model.plugin import Probe
-from ..model.record import printable
+from ..model.record import encodable, printable
 from ..model.target import Blas, ProbeResult
-from ..trials.minimise import minimise
+from ..trials.minimise import Helps, minimise
 from .benchmark_trials import BenchmarkTrials
 from .combine import changes_of, was_applied
 from .remedy import persists
@@ -56,7 +64,7 @@ class Search:
         ]
         spared = names_of(changes_of(standing)) | set(trials.facts.kept)
         names = sorted(self._target.environment.variables.keys() - spared)
-        self._suspects = unsetting(n for n in names if not is_protected(n))
+        self._suspects = unsetting(n for n in names if _may_be_changed(n))
         self.gaps: list[str] = []
 
     def run(self) -> list[Finding]:
@@ -89,13 +97,17 @@ class Search:
             worst, gain = next(((m, t.speedup) for m, t in tried if _is_clear(t)), (None, None))
         if worst is None or gain is None:
             return
-        culprits = self._bisect(probe, worst, removed, gain)
+        helps = self._keeps_the_gain(probe, worst, gain)
+        prefixes = (*probe.variables, *MAY_BE_NEEDED_TO_START)
+        likely = tuple(c for c in removed if is_recorded(c.name) or c.name.startswith(prefixes))
+        culprits = minimise(likely if likely and helps(likely) else removed, helps)
         log.info("%s is faster without %s", worst.id, sorted(names_of(culprits)))
         if len(culprits) > MOST_CULPRITS:
             raise WorkerError(
                 "a cut-down environment measured faster, and no few variables explain it"
             )
-        self._confirm(probe, worst.id, culprits, tuple(m.id for m in slowed))
+        narrowed = _narrowed(culprits, self._target.environment.variables, helps)
+        self._confirm(probe, worst.id, narrowed, tuple(m.id for m in slowed))
         self._suspects = _without(self._suspects, culprits)
         if self._suspects:
             self._search(probe, slowed)
@@ -156,7 +168,8 @@ class Search:
                 trials.workload(benchmark, fresh), trials.workload(benchmark, bare)
             )
 
-    def _bisect(self, probe: Probe, slow: Measurement, removed: Changes, gain: float) -> Changes:
+    def _keeps_the_gain(self, probe: Probe, slow: Measurement, gain: float) -> Helps:
+        """Make the test of whether some changes still give most of this gain."""
         trials = self._trials
         before = trials.workload(slow.id).prepare([slow.size])
 
@@ -170,9 +183,7 @@ class Search:
             except RunFailed:
                 return None
 
-        prefixes = (*probe.variables, *MAY_BE_NEEDED_TO_START)
-        likely = tuple(c for c in removed if is_recorded(c.name) or c.name.startswith(prefixes))
-        return minimise(likely if likely and helps(likely) else removed, helps)
+        return helps
 
     def _confirm(
         self, probe: Probe, benchmark: str, culprits: Changes, slowed: tuple[str, ...]
@@ -187,7 +198,16 @@ class Search:
                 return
         if self._is_fixed_already(benchmark, culprits):
             return
-        finding = with_trial(self._finding(probe, benchmark, culprits, slowed, changed), trial)
+        finding = self._finding(probe, benchmark, culprits, slowed, changed)
+        if trial.verdict == "confirmed" and not finding.changes:
+            names = " and ".join(sorted(names_of(culprits)))
+            trial = replace(
+                trial,
+                verdict="untested",
+                yardstick=printable(f"that taken out of {names}"),
+                reason="the fix must be made by hand",
+            )
+        finding = with_trial(finding, trial)
         # A check may have seen the effect, a slow library or a small pool, without the cause.
         for index, earlier in enumerate(self._findings):
             blames_them = names_of(earlier.changes) & names_of(culprits)
@@ -222,12 +242,39 @@ class Search:
                 "No check knows this setting: it was found by taking variables away.",
                 *_differences(facts.probes[probe.name], changed.result),
             ),
-            remedy=Remedy(
-                "Remove it, unless something else needs it.", unset=tuple(map(printable, names))
-            ),
+            remedy=self._remedy(probe, culprits),
             experiment=Experiment((benchmark,)),
             explains=slowed,
         )
+
+    def _remedy(self, probe: Probe, culprits: Changes) -> Remedy:
+        """Advise the changes that were tried, unless a folder in them holds other code too."""
+        variables, result = (
+            self._target.environment.variables,
+            self._trials.facts.probes[probe.name],
+        )
+        known = (probe.module or probe.name, *result.libraries)
+        steps = []
+        for change in culprits:
+            name, value = change.name, variables[change.name]
+            if not is_list(name):
+                steps.append(f"Remove {name}, unless something else needs it.")
+                continue
+            rest = entries_of(name, change.value) if isinstance(change, SetVariable) else []
+            guilty = [
+                entry for entry in dict.fromkeys(entries_of(name, value)) if entry not in rest
+            ]
+            for entry in guilty:
+                if others := other_contents(name, entry, known):
+                    text = (
+                        f"Remove or replace what {probe.title or probe.name} loads from "
+                        f"{foreign(entry or '.')}. Keep that folder in {name}, because it also "
+                        f"holds other code, such as {foreign(others[0])}."
+                    )
+                    return Remedy(printable(text))
+            steps.append(f"Take {' and '.join(map(foreign, guilty))} out of {name}.")
+        remedy = Remedy.of(printable(" ".join(steps)), culprits)
+        return remedy if encodable(remedy.variables) == remedy.variables else Remedy(remedy.text)
 
     def _trial_in_new_workers(
         self, probe: Probe, benchmark: str, culprits: Changes
@@ -235,9 +282,7 @@ class Search:
         """Fillers keep the size of the variables, since that size moves memory about."""
         trials, variables = self._trials, self._target.environment.variables
         fillers = [
-            SetVariable(
-                f"X{number}".ljust(len(change.name), "_"), "x" * len(variables[change.name])
-            )
+            _filler(f"X{number}", change, variables[change.name])
             for number, change in enumerate(culprits)
         ]
         with (
@@ -258,6 +303,38 @@ class Search:
             return False
         trial = self._trials.apply(benchmark, merged(given, culprits), given)
         return trial.speedup is not None and not _is_clear(trial)
+
+
+def _may_be_changed(name: str) -> bool:
+    """Whether a variable may be removed or, if it is a list, lose an entry."""
+    if is_protected(name):
+        return False
+    if changes_the_result(name):  # the rest of a list is printed, so it must be safe to show
+        return is_list(name) and is_recorded(name)
+    return True
+
+
+def _narrowed(removals: Changes, variables: Mapping[str, str], helps: Helps) -> Changes:
+    """Replace the removal of each list with the removal of its fewest entries that still help."""
+
+    def narrow(name: str, changes: Changes) -> Changes:
+        def without(entries: Changes) -> Changes:
+            return merged([without_entries(name, variables[name], names_of(entries))], changes)
+
+        # For the bisection, each entry is a removal that has the entry as its name.
+        entries = unsetting(dict.fromkeys(entries_of(name, variables[name])))
+        return without(minimise(entries, lambda some: helps(without(some))))
+
+    for name in filter(is_list, sorted(names_of(removals))):
+        removals = narrow(name, removals)
+    return removals
+
+
+def _filler(name: str, change: Change, value: str) -> SetVariable:
+    """Make a variable that takes the room that a change frees."""
+    if isinstance(change, SetVariable):
+        return SetVariable(name, "x" * (len(value) - len(change.value) - len(f"{name}=\0")))
+    return SetVariable(name.ljust(len(change.name), "_"), "x" * len(value))
 
 
 def _without(changes: Changes, left_out: Changes) -> Changes:
