@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import msgspec
 from packaging.version import InvalidVersion, Version
 
-from mldoctor import Facts, Finding, ProbeResult, Skip, installed_libraries, known_or
+from mldoctor import Facts, Finding, ProbeResult, Remedy, Skip, installed_libraries, known_or
 
 LIBRARIES = installed_libraries()
 GPU_FRAMEWORKS = tuple(name for name, library in LIBRARIES.items() if "gpu" in library.roles)
@@ -94,6 +94,16 @@ def count(amount: float, noun: str) -> str:
 def settings(facts: Facts, names: Iterable[str]) -> str:
     """With their values, where those were recorded."""
     return listed(f"{n}={facts.variables[n]}" if n in facts.variables else n for n in names)
+
+
+def without_culprits(names: tuple[str, ...], what: str) -> Remedy:
+    """Advise removing the variables that break something. A list keeps its other entries."""
+    if lists := [name for name in names if re.fullmatch(r"\w*PATH|LD_PRELOAD|\w+_FLAGS", name)]:
+        return Remedy(
+            f"{what} works without {listed(names)}. Take only the entry that is at fault out of "
+            f"{listed(lists)}, since your code may need the others."
+        )
+    return Remedy(f"Remove the variable. {what} works without it.", unset=names)
 
 
 def leading_integer(text: str | None) -> int | None:

@@ -14,6 +14,7 @@ from .common import (
     has_role,
     listed,
     settings,
+    without_culprits,
 )
 from .pools import launch
 
@@ -177,7 +178,7 @@ def _blocked(facts: Facts, probes: list[ProbeResult], card: str) -> Finding:
         tuple(
             f"{probe.title}: {error}" for probe in probes if probe.gpu for error in probe.gpu.said
         ),
-        Remedy("Remove the variable. The GPU works without it.", unset=names),
+        without_culprits(names, "The GPU"),
     )
 
 

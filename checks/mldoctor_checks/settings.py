@@ -92,6 +92,9 @@ def _finding(row: Setting, facts: Facts) -> Finding | None:
     causes = listed(
         f"{name}={row.separator.join(guilty)}" for name, (guilty, _) in matching.items()
     )
+    if row.fix:  # with no changes in the remedy, no trial and no shell line removes the variable
+        summary = f"{causes} {row.says}."
+        return Finding(severity, summary, named, Remedy(row.fix), explains=_also_slow(row))
     remedy = Remedy(
         "Remove that part of the variable."
         if any(rest for _, rest in matching.values())
@@ -166,7 +169,8 @@ def protobuf(facts: Facts) -> Iterator[Finding]:
     """Finds protobuf using its pure-Python parser.
 
     The pure-Python one is often switched on to get past a version error, and then reads models and
-    TFRecords tens of times more slowly. Where no compiled parser is installed, it is a note.
+    TFRecords tens of times more slowly. Old generated code does not import without the variable, so
+    mldoctor never removes it. Where no compiled parser is installed, it is a note.
     """
     found = list(left_on(facts, "protobuf"))
     yield from found

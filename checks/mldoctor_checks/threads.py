@@ -50,7 +50,7 @@ def too_few(facts: Facts) -> Iterator[Finding]:
     or Slurm, one thread is often right: the cores are shared out among the processes first, and
     where the launcher does not say how many there are, this is a note. A BLAS that does not report
     its pool, such as Apple's Accelerate, is judged by its variable, and is a note until a trial
-    confirms it.
+    confirms it. joblib, and with it scikit-learn, uses one core if /dev/shm is read-only or full.
     """
     presumed = presumed_sizings(facts)
     sized = sizings(facts) + presumed if presumed else pools(facts)
@@ -86,9 +86,34 @@ def too_few(facts: Facts) -> Iterator[Finding]:
             )
     alone = [s for s in sized if s.threads == 1 < wanted and s not in held and not started]
     alone = [s for s in alone if s.probe.pool and s.probe.pool.kind in VARIABLES]
+    for sizing in sized:
+        if wanted > 1 and (serial := _serial_joblib(facts, sizing)):
+            alone = [other for other in alone if other is not sizing]
+            yield serial
     is_pinned = any(len(sizing.probe.affinity or ()) == 1 for sizing in alone)
     if alone and not is_pinned:
         yield _single_threaded(facts, alone, wanted)
+
+
+def _serial_joblib(facts: Facts, sizing: Sizing) -> Finding | None:
+    """Find why joblib counts one CPU. No thread variable mends that."""
+    values, title = sizing.probe.values, sizing.probe.title
+    if error := values.get("semaphore_error"):
+        return Finding(
+            "warning",
+            f"/dev/shm is not writable, so joblib runs {title}'s parallel work on one core.",
+            (f"joblib needs a semaphore there, and creating one failed: {error}.",),
+            Remedy("Mount a writable /dev/shm that has free space (docker run --shm-size=2g)."),
+            explains=sizing.benchmarks,
+        )
+    if "semaphore_error" in values and facts.variables.get("JOBLIB_MULTIPROCESSING") == "0":
+        return Finding(
+            "note",
+            f"JOBLIB_MULTIPROCESSING=0 makes joblib run {title}'s parallel work on one core.",
+            remedy=Remedy("Keep it if it was set to stop workers from hanging. If not, remove it."),
+            explains=sizing.benchmarks,
+        )
+    return None
 
 
 def _more_threads(facts: Facts, held: list[Sizing], names: tuple[str, ...], wanted: int) -> Remedy:

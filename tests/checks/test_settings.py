@@ -2,8 +2,13 @@ import pytest
 
 from helpers import AVX512, found, only
 from mldoctor import Skip
+from mldoctor.diagnosis.weigh import with_trial
+from mldoctor.environments.variables import changes_the_result
+from mldoctor.model.findings import Trial
 from mldoctor.registry import Registry
+from mldoctor.report.words import brief
 from mldoctor_checks import settings, versions
+from mldoctor_checks.common import without_culprits
 from mldoctor_checks.libraries.pytensor import checks as tensor
 
 ALL = {name: {} for name in ("python", "numpy", "torch", "jax", "numba", "opencv", "protobuf")}
@@ -130,4 +135,59 @@ def test_numba_needs_no_compiler_and_a_chosen_precision_no_note():
         tensor.float64,
         probes=theano(float_type="float64"),
         variables={"THEANO_FLAGS": "floatX=float64"},
+    )
+
+
+@pytest.mark.parametrize(
+    ("check", "name", "value", "severity", "said"),
+    [
+        (settings.protobuf, "PROTOCOL_BUFFERS_PYTHON_IMPLEMENTATION", "python", "warning", "_pb2"),
+        (settings.gpu, "NCCL_P2P_DISABLE", "1", "note", "hang"),
+        (settings.gpu, "NVIDIA_TF32_OVERRIDE", "0", "note", "less exact"),
+        (settings.gpu, "XLA_PYTHON_CLIENT_ALLOCATOR", "platform", "note", "out of memory"),
+    ],
+)
+def test_a_variable_that_a_job_may_need_is_never_removed(check, name, value, severity, said):
+    probes = {
+        "protobuf": {"values": {"pure_python": True}},
+        "jax": {"gpu": {"build": "cuda", "visible": 2}},
+    }
+    finding = only(check, variables={name: value}, probes=probes)
+    assert (finding.severity, finding.changes) == (severity, ()) and said in finding.remedy.text
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "PROTOCOL_BUFFERS_PYTHON_IMPLEMENTATION",
+        "NVIDIA_TF32_OVERRIDE",
+        "XLA_PYTHON_CLIENT_PREALLOCATE",
+        "PYTORCH_CUDA_ALLOC_CONF",
+        "TF_DETERMINISTIC_OPS",
+        "NUMBA_THREADING_LAYER",
+        "JOBLIB_MULTIPROCESSING",
+    ],
+)
+def test_no_search_removes_what_a_job_may_need(name):
+    assert changes_the_result(name)
+
+
+def test_lower_precision_is_no_change_to_try():
+    finding = only(tensor.float64, probes=theano(float_type="float64"))
+    assert finding.changes == () and "changes the results" in finding.remedy.text
+
+
+@pytest.mark.parametrize(("low", "high", "label"), [(0.9, 1.4, "Ruled out"), (1.3, 1.8, "Note")])
+def test_a_library_as_fast_as_its_yardstick_gets_one_verdict(low, high, label):
+    trial = Trial("untested", "theano.matmul", low * 1.1, low, high, yardstick="OpenBLAS")
+    finding = with_trial(only(tensor.no_blas, probes=theano(blas_linked=False)), trial)
+    assert brief(finding)[0] == label and "slower" not in finding.summary
+    assert (finding.remedy is None) is (label == "Ruled out")
+
+
+@pytest.mark.parametrize(("name", "unset"), [("LD_LIBRARY_PATH", ()), ("CUDA_X", ("CUDA_X",))])
+def test_a_list_that_breaks_a_library_is_not_removed_whole(name, unset):
+    remedy = without_culprits((name,), "The GPU")
+    assert remedy.unset == unset and (
+        unset or f"entry that is at fault out of {name}" in remedy.text
     )

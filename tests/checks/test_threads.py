@@ -213,3 +213,18 @@ def test_under_a_quota_below_one_cpu_a_pool_is_set_against_one_thread(pool, seve
     probes = {"numpy": library(threads=pool)}
     finding = only(threads.over_quota, machine={"limits": {"quota_cpus": 0.5}}, probes=probes)
     assert finding.severity == severity
+
+
+@pytest.mark.parametrize("size", [1, 8])
+def test_a_read_only_dev_shm_is_named_whatever_the_size_of_the_pool(size):
+    def findings(error):
+        probe = {
+            **library("openmp", size, title="scikit-learn"),
+            "values": {"semaphore_error": error},
+        }
+        return found(threads.too_few, probes={"sklearn": probe})
+
+    (finding,) = findings("Read-only file system")
+    assert (finding.severity, finding.changes) == ("warning", ())
+    assert "/dev/shm" in finding.summary and "Read-only" in finding.evidence[0]
+    assert "/dev/shm" not in repr(findings(None))

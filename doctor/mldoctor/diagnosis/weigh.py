@@ -24,8 +24,17 @@ class Evidence(enum.IntEnum):
 
 
 def with_trial(finding: Finding, trial: Trial) -> Finding:
-    """The finding, with the severity that the trial leaves it."""
-    return replace(finding, trial=trial, severity=_severity(finding, trial))
+    """The finding, with the severity that the trial leaves it, and without a needless install."""
+    tried = replace(finding, trial=trial, severity=_severity(finding, trial))
+    return replace(tried, remedy=None) if matches_its_yardstick(tried) else tried
+
+
+def matches_its_yardstick(finding: Finding) -> bool:
+    """Whether a library that was suspected to be slow measured about as fast as a good one."""
+    experiment, trial = finding.experiment, finding.trial
+    if not (experiment and experiment.method == "yardstick" and trial and trial.high):
+        return False
+    return finding.severity == "note" and trial.high < experiment.at_least and not trial.shows_loss
 
 
 def _severity(finding: Finding, trial: Trial) -> Severity:

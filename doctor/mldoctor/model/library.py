@@ -83,6 +83,7 @@ class Setting(Row, frozen=True, kw_only=True):
     gpus: int = 0  # how many a library must see for it to matter
     cpu_has: str = ""
     system: str = ""
+    fix: str = ""  # for a variable that a job may need: advice in place of its removal
     established: bool = False  # it costs 1.2× or more wherever it applies
     library: str = ""  # filled in for it
 

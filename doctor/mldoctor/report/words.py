@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 
+from ..diagnosis.weigh import matches_its_yardstick
 from ..model.facts import Measurement
 from ..model.findings import CONFIRMED_ABOVE, Finding, Trial
 
@@ -180,4 +181,5 @@ def brief(finding: Finding) -> tuple[str, str]:
     trial, said = finding.trial, finding.summary
     if trial and (trial.speedup or trial.verdict == "unsafe" or trial.reason_code == "kept"):
         said = f"{said} {sentence(outcome(trial))}"
-    return "Ruled out" if trial and trial.verdict == "ruled_out" else "Note", said
+    is_ruled_out = (trial and trial.verdict == "ruled_out") or matches_its_yardstick(finding)
+    return "Ruled out" if is_ruled_out else "Note", said

@@ -67,7 +67,7 @@ def no_blas(facts: Facts) -> Iterator[Finding]:
         if values["compiler"] and not values["blas_linked"] and not values["numba"]:
             yield Finding(
                 "note",
-                f"{probe.title} is not linked to a BLAS, so it calls NumPy's, which is slower.",
+                f"{probe.title} is not linked to a BLAS, so it calls NumPy's.",
                 remedy=Remedy(f"Install {probe.name} from conda-forge, which links one."),
                 experiment=Experiment((f"{probe.name}.matmul",), method="yardstick", at_least=2),
             )
@@ -83,12 +83,17 @@ def float64(facts: Facts) -> Iterator[Finding]:
     for probe in _installed(facts):
         variable, flags = _flags(facts, probe)
         if probe.values["float_type"] == "float64" and "floatX" not in flags:
-            experiment = Experiment((f"{probe.name}.matmul",), "note")
-            text = f"For a neural network, add floatX=float32 to {variable}."
+            experiment = Experiment(
+                (f"{probe.name}.matmul", f"{probe.name}.matmul-float32"), "note", "rewrite"
+            )
+            text = (
+                f"floatX=float32 in {variable} is faster, but changes the results. It is exact "
+                "enough for most neural networks, and not for samplers."
+            )
             yield Finding(
                 "note",
                 f"{probe.title} computes in float64 by default.",
-                remedy=_with_flags(text, variable, {**flags, "floatX": "floatX=float32"}),
+                remedy=Remedy(text),
                 experiment=experiment if facts.thorough else None,
                 background=True,
             )

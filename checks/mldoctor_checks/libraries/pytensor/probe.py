@@ -35,5 +35,13 @@ def elementwise(size: int) -> Workload:
 
 
 def matmul(size: int) -> Workload:
-    values = random(size, size, dtype=library.config.floatX)
+    return _matmul(size, library.config.floatX)
+
+
+def matmul_float32(size: int) -> Workload:
+    return _matmul(size, "float32")
+
+
+def _matmul(size: int, dtype: str) -> Workload:
+    values = random(size, size, dtype=dtype)
     return _compiled(lambda x: tensor.dot(x, x), values), 2 * size**3

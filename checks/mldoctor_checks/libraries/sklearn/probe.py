@@ -1,7 +1,9 @@
 """scikit-learn's OpenMP pool."""
 
 import importlib
-from typing import Any, Dict
+import multiprocessing
+import sys
+from typing import Any, Dict, Optional
 
 from sklearn import ensemble
 from sklearn.utils import _openmp_helpers
@@ -15,7 +17,19 @@ def probe() -> Dict[str, Any]:
     # It may use fewer threads than its runtime offers, to fit a quota.
     threads = _openmp_helpers._openmp_effective_n_threads()
     pool = native.openmp_pool(_openmp_helpers.__file__) or native.pool("openmp", 1, "", "disabled")
-    return {"pool": dict(pool, threads=threads)}
+    return {"pool": dict(pool, threads=threads), "semaphore_error": _semaphore_error()}
+
+
+def _semaphore_error() -> Optional[str]:
+    """Say why no semaphore can be made in /dev/shm. Without one, joblib counts one CPU."""
+    try:
+        if sys.platform == "linux":
+            multiprocessing.get_context("fork").Lock()
+    except OSError as error:
+        return error.strerror
+    except ImportError:  # this Python was built without semaphores, whatever /dev/shm allows
+        pass
+    return None
 
 
 def boosting(size: int) -> Workload:
