@@ -14,7 +14,7 @@ import sys
 import sysconfig
 from typing import Any, Dict, Iterator, List, Optional, Tuple
 
-from . import native
+from . import native, scripts
 
 MAX_START_UP_BYTES = 1 << 20
 
@@ -45,7 +45,7 @@ def describe(modules: List[str], detailed: List[str]) -> Dict[str, Any]:
         "free_threaded": bool(sysconfig.get_config_var("Py_GIL_DISABLED")),
         "emulator": _emulator(),
         "modules": {module: path for module, path in found.items() if path},
-        "shadows": {m: path for m, path in ((m, _shadow(m, found[m])) for m in modules) if path},
+        "shadows": {m: path for m, path in _shadows(modules).items() if found.get(m)},
         "packages": _packages(detailed),
     }
 
@@ -93,17 +93,15 @@ def _locate(module: str) -> Optional[str]:
     return spec.origin if spec is not None and spec.origin != "namespace" else None
 
 
-def _shadow(module: str, installed: Optional[str]) -> Optional[str]:
-    """What a script in the working directory would import in place of an installed module."""
-    try:
-        spec = importlib.machinery.PathFinder.find_spec(module, [os.getcwd()])
-    except OSError:
-        return None
-    if "." in module or installed is None or spec is None or spec.origin in (None, "namespace"):
-        return None
-    return (
-        None if os.path.realpath(str(spec.origin)) == os.path.realpath(installed) else spec.origin
-    )
+def _shadows(modules: List[str]) -> Dict[str, str]:
+    """The user's scripts that a program would import in place of a library or a standard module."""
+    found: Dict[str, Optional[str]] = {}
+    for folder in scripts.folders.values():
+        for name in folder.names():
+            # No program imports Python's own test suite, and many projects have a test.py.
+            if name in modules or (name != "test" and scripts.is_standard(name)):
+                found[name] = found.get(name) or folder.script(name)
+    return {name: path for name, path in found.items() if path}
 
 
 def _packages(detailed: List[str]) -> List[Dict[str, Any]]:
@@ -236,12 +234,6 @@ def start_up_files_naming(word: str) -> List[str]:
 
 def executable() -> str:
     return sys.executable
-
-
-def forget_working_directory() -> None:
-    with contextlib.suppress(OSError):
-        here = os.path.realpath(os.getcwd())
-        sys.path[:] = [entry for entry in sys.path if os.path.realpath(entry) != here]
 
 
 def has_code(module: str) -> bool:

@@ -12,7 +12,7 @@ import time
 from types import ModuleType
 from typing import IO, Any, Callable, Dict, List, Optional
 
-from . import native, timing, traces
+from . import native, scripts, timing, traces
 
 # Start-up code can print before the channel is ours, so replies carry a mark.
 MARK = "\x1emldoctor "
@@ -61,6 +61,7 @@ def configure(
         else:
             os.environ[name] = value
     traces.leave_none(scratch)
+    scripts.guard_children()
     native.THREADPOOLCTL, native.USABLE_CORES, native.MAY_USE_GPU = threadpoolctl, cores, gpu
 
 

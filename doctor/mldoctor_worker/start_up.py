@@ -9,7 +9,7 @@ import struct
 import sys
 from typing import Any, Dict, List
 
-from . import native
+from . import native, scripts
 
 # Hooks of installers and test tools, which do next to nothing.
 TRIVIAL_HOOK = re.compile(
@@ -92,6 +92,7 @@ def _time_hooks() -> Dict[str, float]:
         [sys.executable, "-S", os.path.join(os.path.dirname(__file__), "time_hooks.py")],
         stdin=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
+        env={**os.environ, "PYTHONPATH": scripts.GIVEN_PATH},  # a hook can be in any of its folders
         timeout=HOOKS_TIMEOUT_S,
     )
     totals: Dict[str, float] = {}

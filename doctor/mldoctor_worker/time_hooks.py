@@ -23,8 +23,12 @@ def timed(name: str, module: str = "") -> None:
 
 
 if __name__ == "__main__":
-    del sys.path[0]
+    here = os.path.dirname(os.path.realpath(__file__))
+    sys.path.insert(0, here)  # Python has not, if PYTHONSAFEPATH is set
+    scripts = __import__("scripts")
+    del sys.modules["scripts"]
+    sys.path[:] = [entry for entry in sys.path if entry != here]
     timed("addpackage")
     timed("execsitecustomize", "sitecustomize")
     timed("execusercustomize", "usercustomize")
-    site.main()
+    scripts.run_start_up_code()

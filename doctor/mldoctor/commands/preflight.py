@@ -165,7 +165,7 @@ def _import_error(target: Target, module: str) -> str | None:
     """Each in a worker of its own. Only what is installed is imported, never a file in this folder."""
     try:
         with contextlib.closing(target.pool.start(target.environment)) as worker:
-            target.pool.call(worker, "interpreter.py", "forget_working_directory")
+            target.pool.call(worker, "scripts.py", "ask_for", module)
             target.pool.ask(worker, "import", IMPORT_TIMEOUT_S, module=module)
             if not target.pool.call(worker, "interpreter.py", "has_code", module):
                 return "it is an empty folder, as an uninstall leaves"

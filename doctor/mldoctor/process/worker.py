@@ -30,7 +30,9 @@ KEPT_OUTPUT_BYTES = 4096
 
 class Worker:
     def __init__(self, environment: Environment, supervisor: Supervisor) -> None:
-        command = [environment.python, "-B", str(WORKER_FILES / "boot.py")]
+        # With -S, the worker runs Python's start-up code itself, and keeps the user's scripts from it.
+        flags = ["-B", "-S"] if environment.variables.get("PYTHONPATH") else ["-B"]
+        command = [environment.python, *flags, str(WORKER_FILES / "boot.py")]
         if environment.python == OWN_PYTHON:
             command = [sys.executable, *command[1:], "--own"]
         try:
