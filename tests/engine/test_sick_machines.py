@@ -214,7 +214,8 @@ def test_four_at_once_all_measure_and_take_turns(bare, tmp_path):
 @pytest.mark.parametrize("kilobytes", [400_000, 250_000])
 def test_a_limit_on_address_space_still_gives_a_report(bare, kilobytes):
     done = after(f"ulimit -v {kilobytes}", "--python", bare.folder, "--format", "json")
-    assert (done.returncode, done.stderr) == (0, b"")
+    errors = re.sub(rb"mldoctor: waiting for another mldoctor.*\n", b"", done.stderr)
+    assert (done.returncode, errors) == (0, b"")
     assert "failed" not in {each["status"] for each in json.loads(done.stdout)["checks"]}
 
 
