@@ -22,14 +22,24 @@ def mismatch(facts: Facts) -> Iterator[Finding]:
     Packages then go to one Python while code runs in another, and this report may be
     about the wrong one. It is a warning when an environment is active and mldoctor was not told to
     examine another; otherwise it is a note. A project of uv, Poetry or pixi runs its own Python, so
-    there only another active environment counts.
+    there only another active environment counts. A project's own `.venv` that was not examined is a note.
     """
     python = facts.python
-    others = [command for command in python.commands if command.is_target is False]
+    if project := python.of_project:
+        yield Finding(
+            "note",
+            "This project has its own Python environment, which was not examined.",
+            remedy=Remedy(
+                "If your code runs there, examine that one.",
+                commands=(facts.command("mldoctor", "--python", project.path),),
+            ),
+        )
+    in_shell = [command for command in python.commands if command.name != "project"]
+    others = [command for command in in_shell if command.is_target is False]
     if python.installer.project and not any(other.name.isupper() for other in others):
         return
     if not others:
-        for command in python.commands:
+        for command in () if project else in_shell:
             if isinstance(command.is_target, Unknown):
                 raise Skip(f"{command.name}: {command.is_target.reason}")
         return

@@ -3,15 +3,18 @@
 import difflib
 import os
 import re
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
 
 from .decoding import parse_toml, read_text
-from .errors import UsageError
+from .environments.ownership import is_trusted
+from .errors import UsageError, ignoring
 from .libraries.installed import installed_libraries
 from .model.foreign import foreign
+from .model.options import silent
 
 MAX_BYTES = 1 << 20
 MAX_ID_PARTS = 20
@@ -24,19 +27,38 @@ class Config(msgspec.Struct, frozen=True, rename="kebab"):
     fail_on: Literal["error", "warning", "never"] = "error"
     keep: tuple[str, ...] = ()
     ignore: dict[str, str] = {}
+    file: str | None = None  # where these were read
 
 
-def load(given: str | None = None) -> Config:
-    """The given file, or the nearest one at or above the working directory, within its repository."""
-    for path in [Path(given)] if given else _candidates():
+def load(given: str | None = None, notify: Callable[[str], None] = silent) -> Config:
+    """The given file, or the nearest one at or above the working directory, within its repository.
+
+    `notify` is told of settings that are passed over because another user owns them.
+    """
+    for path in [Path(given)] if given else _own_candidates(notify):
         try:
             if (table := _table(path)) is not None:
-                return _validated(table)
+                return msgspec.structs.replace(_validated(table), file=str(path))
         except UsageError as error:
             raise UsageError(f"{path}: {error}") from None
     if given:
         raise UsageError(f"{given}: it has no [tool.mldoctor] table")
     return Config()
+
+
+def _own_candidates(notify: Callable[[str], None]) -> Iterator[Path]:
+    for path in _candidates():
+        is_closed_by_root = path.lstat().st_uid == 0 and not os.access(path, os.R_OK)
+        if is_trusted(path) and not is_closed_by_root:
+            yield path
+        elif _has_settings(path):
+            notify(f"{path} is not used, because another user owns it; --config FILE would use it")
+
+
+def _has_settings(path: Path) -> bool:
+    with ignoring(UsageError):
+        return _table(path) is not None
+    return False
 
 
 def _candidates() -> list[Path]:
@@ -94,8 +116,8 @@ def _validated(table: Any) -> Config:
     except msgspec.ValidationError as error:
         cause = foreign(str(error).replace("`$.", "`"))
         raise UsageError(f"a setting has the wrong type: {cause}") from None
-    if silent := [name for name, reason in config.ignore.items() if not reason.strip()]:
-        raise UsageError(f"ignore: {silent[0]} needs a reason")
+    if unexplained := [name for name, reason in config.ignore.items() if not reason.strip()]:
+        raise UsageError(f"ignore: {unexplained[0]} needs a reason")
     # Importing a module runs it, so a file may name only the frameworks that mldoctor imports anyway.
     frameworks = {library.probe.module for library in installed_libraries().values()}
     for spec in config.require:

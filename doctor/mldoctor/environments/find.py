@@ -10,7 +10,8 @@ from pathlib import Path
 
 from ..errors import CannotExamine, UsageError, ignoring
 from ..model.record import Unknown
-from ..model.target import Command
+from ..model.target import PROJECT, Command
+from .ownership import is_trusted
 
 IN_ENVIRONMENT = ("bin/python", "bin/python3", "Scripts/python.exe", "python.exe")
 PROJECT_ENVIRONMENTS = (".venv", ".pixi/envs/default")
@@ -27,7 +28,7 @@ def find_python(given: str | None) -> str:
     if given is None:
         if not is_isolated_tool(Path(sys.prefix)):
             return sys.executable
-        found = project_python() or shell_python()
+        found = (None if _active_environment() else project_python()) or shell_python()
         if found is None:
             raise CannotExamine("there is no python on PATH; name one with --python")
         return found
@@ -84,25 +85,22 @@ def is_isolated_tool(prefix: Path) -> bool:
 
 
 def project_python() -> str | None:
-    """That of the nearest project, unless the user has activated an environment."""
-    if _active_environment():
-        return None
+    """The Python of the nearest project, of those that are this user's own."""
     with ignoring(OSError):
         for folder in (Path.cwd(), *Path.cwd().parents):
-            pythons = (python_in(str(folder / name)) for name in PROJECT_ENVIRONMENTS)
-            if (found := next(filter(None, pythons), None)) and _is_trusted(folder, found):
-                return found
+            for name in PROJECT_ENVIRONMENTS:
+                if (found := python_in(str(folder / name))) and _is_own(folder, name, found):
+                    return found
             if any((folder / mark).exists() for mark in PROJECT_ROOTS):
                 break
     return None
 
 
-def _is_trusted(folder: Path, python: str) -> bool:
-    """Anyone can leave a .venv in a shared folder such as /tmp, and its Python would be run."""
-    if sys.platform == "win32":
-        return True
-    owners = (os.getuid(), 0, folder.stat().st_uid)
-    return os.stat(os.path.dirname(python)).st_uid in owners
+def _is_own(project: Path, name: str, python: str) -> bool:
+    """Whoever owns a step on the way to the interpreter, or its packages, decides what it runs."""
+    steps = [path for path in (Path(python), *Path(python).parents) if project in path.parents]
+    parts = (project / name / part for part in ("pyvenv.cfg", "lib"))
+    return all(map(is_trusted, [*steps, *filter(os.path.lexists, parts)]))
 
 
 def _active_environment() -> tuple[str, str] | None:
@@ -149,7 +147,7 @@ def may_run(wrapper: str, python: str) -> bool:
 
 
 def shell_commands(target: str, ask: Callable[[str], str | Unknown]) -> tuple[Command, ...]:
-    """Whether `python`, `pip` and the active environment are the target.
+    """Whether `python`, `pip`, the active environment and the project's are the target.
 
     `ask` starts a shim or wrapper script, and returns the interpreter that it runs.
     """
@@ -171,6 +169,10 @@ def shell_commands(target: str, ask: Callable[[str], str | Unknown]) -> tuple[Co
     if active := _active_environment():
         name, python = active
         commands.append(Command(name, os.environ[name], is_target(python)))
+    if python := project_python():
+        # pixi keeps all the environments of a project side by side.
+        in_pixi = ".pixi" in Path(python).parts and Path(python).parents[2] in Path(target).parents
+        commands.append(Command(PROJECT, python, in_pixi or is_target(python)))
     return tuple(commands)
 
 

@@ -7,6 +7,8 @@ from .gpu import GpuSupport
 from .installer import Installer
 from .record import NOT_GATHERED, Record, Unknown
 
+PROJECT = "project"  # the name of the Command for the environment of the nearest project
+
 
 class Package(Record, frozen=True, omit_defaults=True):
     name: str  # normalised: lower case, with hyphens
@@ -19,7 +21,7 @@ class Package(Record, frozen=True, omit_defaults=True):
 class Command(Record, frozen=True):
     """Something in the user's shell that stands for a Python."""
 
-    name: Own  # python, pip, VIRTUAL_ENV or CONDA_PREFIX
+    name: Own  # python, pip, VIRTUAL_ENV, CONDA_PREFIX or project
     path: str
     is_target: bool | Unknown
 
@@ -44,6 +46,12 @@ class Python(Record, frozen=True):
     packages: tuple[Package, ...] = ()
     externally_managed: bool = False  # the system owns its packages, and pip refuses to change them
     installer: Installer = Installer()
+
+    @property
+    def of_project(self) -> Command | None:
+        """The Python of the project in the working directory, if this one was examined by default."""
+        others = (c for c in self.commands if c.name == PROJECT and c.is_target is False)
+        return None if self.named else next(others, None)
 
 
 class Blas(Record, frozen=True, tag=True):

@@ -48,6 +48,8 @@ def verdict(report: Report) -> Verdict:
 
 def doubts(report: Report) -> Iterator[str]:
     """Why a report with no warning is still no all-clear. A tick needs this to be empty."""
+    if not report.comparison and (project := report.facts.python.of_project):
+        yield f"this project has its own Python, which was not examined: {project.path}"
     for finding in report.findings:
         if slow := _measured_slow(finding):
             yield slow
