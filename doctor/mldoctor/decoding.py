@@ -12,6 +12,8 @@ from .model.foreign import foreign
 # short files in the other encodings are too often taken for it.
 ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 
+files_read: set[str] = set()  # by `read_text`, so that no output replaces one of them
+
 
 def read_text(path: str | os.PathLike[str], most_bytes: int) -> str:
     """A file, or stdin for `-`, with \\n for every line ending. Errors do not name the file."""
@@ -25,6 +27,7 @@ def read_text(path: str | os.PathLike[str], most_bytes: int) -> str:
         if path == "-":
             return decode(bounded(sys.stdin.buffer) if sys.stdin else b"")
         with open(os.path.expanduser(path), "rb") as file:
+            files_read.add(file.name)
             return decode(bounded(file))
     except (OSError, ValueError) as error:
         if isinstance(error, UsageError):

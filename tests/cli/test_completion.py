@@ -1,6 +1,7 @@
+import os
 import subprocess
 
-from helpers import run
+from helpers import MLDOCTOR, run
 
 
 def test_bash_completes_a_command_and_its_options():
@@ -30,3 +31,11 @@ def test_fish_completes_a_command(real):
 def test_zsh_gets_a_script_with_every_command():
     script = run("completion", "zsh", keep=False).stdout
     assert script.startswith("#compdef mldoctor") and "preflight" in script
+
+
+def test_a_reader_that_has_gone_is_no_fault():
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run([*MLDOCTOR, "completion", "bash"], stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (0, b"")

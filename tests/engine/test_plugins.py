@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 
@@ -123,3 +124,36 @@ def test_a_probe_takes_a_list_or_one_name_for_a_tuple(tmp_path, bare, variables)
 def test_asking_for_a_check_of_a_plugin_that_did_not_load_tells_why(tmp_path):
     done = run("--only", "toy", variables=installed(tmp_path, "import polars_like"))
     assert done.returncode == 2 and "No module named 'polars_like'" in done.stderr
+
+
+NOISY = """
+import atexit, os, subprocess, sys
+def noise(when):
+    print(when, "print")
+    print(when, "original", file=sys.__stdout__)
+    os.write(1, f"{when} descriptor\\n".encode())
+    subprocess.run(f"echo {when} child", shell=True)
+noise("import")
+atexit.register(noise, "exit")
+c = check("toy.check")(lambda facts: noise("check"))
+"""
+
+
+def test_all_that_a_plugin_writes_goes_to_stderr(tmp_path):
+    words = "--quick", "--only", "toy", "--format", "json"
+    done = run(*words, variables=installed(tmp_path, HEAD + NOISY))
+    assert status(json.loads(done.stdout), "toy.check")["status"] == "passed"
+    assert len(set(done.stderr.splitlines())) == 3 * 4
+
+
+def test_a_malformed_entry_points_file_fails_only_its_own_plugin(tmp_path):
+    variables = installed(tmp_path, HEAD + "c = check('toy.check')(print)")
+    for name, text in {
+        "other": "[console_scripts]\nbroken",
+        "bad": "[mldoctor.checks]\nbad",
+    }.items():
+        files = {"METADATA": f"Name: {name}", "entry_points.txt": text}
+        write(tmp_path / f"site/{name}-1.dist-info", files)
+    listed = run("checks", variables=variables, keep=False).stdout
+    assert "toy.check" in listed and listed.count("FAILED") == 1
+    assert "bad did not load: its entry_points.txt is malformed" in listed

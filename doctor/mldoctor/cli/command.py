@@ -1,6 +1,7 @@
 """Runs one command line, and turns a failure into an error line and an exit status."""
 
 import argparse
+import contextlib
 import errno
 import importlib
 import logging
@@ -9,7 +10,7 @@ import sys
 
 from ..errors import CannotExamine, CannotRun, UsageError
 from ..model.foreign import foreign_error
-from . import progress
+from . import progress, streams
 from .arguments import parse
 from .complain import complain
 
@@ -26,6 +27,10 @@ def run(words: list[str], started: float) -> int:
         arguments = parse(words)
         arguments.started = started
         _start_log(arguments)
+        streams.reserve_stdout()
+        if arguments.command == "fix":  # it has no -o, but it has --debug-log
+            _open_log(arguments)
+        _show_notices(arguments)
         _fit_address_space_limit()
         if arguments.command in SHOW_PROGRESS:
             progress.show(arguments, "starting")
@@ -44,6 +49,9 @@ def run(words: list[str], started: float) -> int:
             raise
         message, status = _unexpected(error), 3
     log.info("exit status %d: %s", status, message)
+    if status != 2:  # it may have failed before it checked its outputs
+        with contextlib.suppress(UsageError):
+            _open_log(arguments)
     complain(message, getattr(arguments, "words", ()), getattr(arguments, "redact", True))
     return status
 
@@ -53,8 +61,28 @@ def _start_log(arguments: argparse.Namespace) -> None:
         from ..report import debug_log
 
         words, redact = getattr(arguments, "words", ()), getattr(arguments, "redact", True)
-        debug_log.start(os.path.expanduser(path), command=words, redact=redact)
+        arguments.held_log = debug_log.DebugLog(path, command=words, redact=redact)
         log.info("command: %s", arguments.command)
+
+
+def _open_log(arguments: argparse.Namespace) -> None:
+    if getattr(arguments, "held_log", None):
+        from .output import check_outputs
+
+        check_outputs(arguments)
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        complain(record.getMessage())
+
+
+def _show_notices(arguments: argparse.Namespace) -> None:
+    """Say on stderr why a run takes long, also where there is no terminal to show progress."""
+    if not getattr(arguments, "quiet", False):
+        notices = logging.getLogger("mldoctor.notice")
+        notices.setLevel(logging.INFO)
+        notices.handlers = [_Notices()]
 
 
 def _fit_address_space_limit() -> None:

@@ -5,6 +5,7 @@ import argparse
 import shtab
 
 from .arguments import COMMANDS, main_parser
+from .output import say
 
 PATHS = ("FILE", "PATH", "DIR", "REPORT", "REPORT_OR_PYTHON")  # as --help names them
 
@@ -18,5 +19,5 @@ def run(arguments: argparse.Namespace) -> int:
         for action in command._actions:
             if action.metavar in PATHS:
                 vars(action)["complete"] = shtab.FILE
-    print(shtab.complete(parser, arguments.shell))
+    say(shtab.complete(parser, arguments.shell) + "\n")
     return 0

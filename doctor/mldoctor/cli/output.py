@@ -1,6 +1,7 @@
 """Where a command's words go: the result to stdout and files, progress to stderr."""
 
 import argparse
+import contextlib
 import errno
 import functools
 import io
@@ -10,15 +11,19 @@ import re
 import shutil
 import sys
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import TextIO
 
 from ..errors import UsageError, ignoring
 from ..model.report import Report
 from ..report import render
 from ..report.redact import redacted
 from ..report.words import MAX_WIDTH
+from . import streams
 from .complain import complain
+from .overwrites import refuse_overwrites
+from .settings import configuration_of
 
 PARTLY_REDACTED = (
     "a report was saved with --no-redact, so names and secrets of its machine may remain. "
@@ -48,20 +53,21 @@ RANKS = (
 )
 
 
-def say(text: str, as_utf8: bool = False) -> None:
+def say(text: str, as_utf8: bool = False, stream: TextIO | None = None) -> None:
     """Write to stdout. A document is UTF-8; other text is in what the terminal can carry."""
-    if as_utf8 and isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")
-    encoding = sys.stdout.encoding or "ascii"
+    stream = stream or streams.result()
+    if as_utf8 and isinstance(stream, io.TextIOWrapper):
+        stream.reconfigure(encoding="utf-8")
+    encoding = stream.encoding or "ascii"
     try:
         text.encode(encoding)
     except UnicodeEncodeError:
         text = text.translate(ASCII).encode(encoding, "backslashreplace").decode(encoding)
     try:
-        sys.stdout.write(text)
-        sys.stdout.flush()
+        stream.write(text)
+        stream.flush()
     except OSError as error:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or it fails again at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())  # or it fails again at exit
         # A reader that has seen enough is no fault.
         if error.errno not in (errno.EPIPE, errno.EINVAL if sys.platform == "win32" else None):
             raise UsageError(f"cannot write the result: {error.strerror}") from None
@@ -69,34 +75,54 @@ def say(text: str, as_utf8: bool = False) -> None:
 
 def wrapped(line: str, indent: int = 0) -> str:
     """For a terminal, folded to its width. For a pipe it stays one line."""
-    if not sys.stdout.isatty():
+    if not streams.result().isatty():
         return line
-    width = min(shutil.get_terminal_size().columns, MAX_WIDTH)
+    with streams.original_stdout():
+        width = min(shutil.get_terminal_size().columns, MAX_WIDTH)
     hanging = " " * indent if indent < width // 2 else ""
     return textwrap.fill(line, width, subsequent_indent=hanging, break_on_hyphens=False)
 
 
 def check_outputs(arguments: argparse.Namespace) -> None:
-    """Refuse a file that cannot be written before any time is spent."""
-    paths = arguments.output = [_filled_in(path) for path in arguments.output]
-    for path in paths:
-        target = Path(path).expanduser()
-        if target.suffix.lower() not in EXTENSIONS:
-            raise UsageError(f"-o {path}: the name must end in one of {', '.join(EXTENSIONS)}")
+    """Refuse a file that cannot or must not be written, and then open the debug log.
+
+    Call it when the command has read its input files, and before any time is spent.
+    """
+    given = getattr(arguments, "output", [])
+    paths = arguments.output = [_filled_in(path) for path in given]
+    outputs = [("-o", path) for path in paths]
+    log = vars(arguments).pop("held_log", None)
+    if log and isinstance(log.file, str):
+        outputs.append(("--debug-log", log.path))
+    if outputs:
+        configuration_of(arguments)  # an input too
+        refuse_overwrites(arguments, outputs)
+    for written, path in zip(given, paths, strict=True):
+        # A name with {host} and {rank} is one of many, so its folder is made if need be.
+        _check_writable(path, make_folder=path != written)
+    if log:
+        log.open()
+
+
+def _check_writable(path: str, make_folder: bool) -> None:
+    target = Path(path).expanduser()
+    if target.suffix.lower() not in EXTENSIONS:
+        raise UsageError(f"-o {path}: the name must end in one of {', '.join(EXTENSIONS)}")
+    try:
         if target.is_dir():
             raise UsageError(f"-o {path}: this is a folder")
-        try:
-            partial = _partial(Path(os.path.realpath(target)))
-            partial.touch()  # tempfile would try name after name in a folder that Windows refuses
-            partial.unlink()
-        except OSError as error:
-            raise UsageError(f"-o {path}: cannot write there: {error.strerror}") from None
-        if target.exists() and not os.access(target, os.W_OK):
-            raise UsageError(f"-o {path}: this file is read-only")
+        if make_folder:
+            target.parent.mkdir(parents=True, exist_ok=True)
+        partial = _partial(Path(os.path.realpath(target)))
+        partial.touch()  # tempfile would try name after name in a folder that Windows refuses
+        partial.unlink()
+    except OSError as error:
+        raise UsageError(f"-o {path}: cannot write there: {error.strerror}") from None
+    if target.exists() and not os.access(target, os.W_OK):
+        raise UsageError(f"-o {path}: this file is read-only")
 
 
 def _filled_in(path: str) -> str:
-    """A name with {host} and {rank} is one of many, so its folder is made if need be."""
     rank = next((os.environ[name] for name in RANKS if os.environ.get(name, "").isdecimal()), None)
     if "{rank}" in path and rank is None:
         raise UsageError(
@@ -104,15 +130,14 @@ def _filled_in(path: str) -> str:
         )
     if unknown := re.search(r"\{(?!host\}|rank\})\w*\}", path):
         raise UsageError(f"-o {path}: {unknown.group()} is neither {{host}} nor {{rank}}")
-    filled = path.replace("{host}", platform.node()).replace("{rank}", rank or "")
-    if filled != path:
-        with ignoring(OSError):
-            Path(filled).expanduser().parent.mkdir(parents=True, exist_ok=True)
-    return filled
+    return path.replace("{host}", platform.node()).replace("{rank}", rank or "")
 
 
 def deliver(
-    report: Report, arguments: argparse.Namespace, redact: Callable[[Report], Report] = redacted
+    report: Report,
+    arguments: argparse.Namespace,
+    redact: Callable[[Report], Report] = redacted,
+    stream: TextIO | None = None,
 ) -> int:
     """Print and save a report, and return the exit status. One failed write stops no other."""
     fail_on = arguments.fail_on or "error"
@@ -132,12 +157,22 @@ def deliver(
             if path is not None:
                 _save(path, rendered(EXTENSIONS[Path(path).suffix.lower()]))
             elif status or not arguments.quiet:
-                say(rendered(arguments.format, on_screen=True), as_utf8=arguments.format != "text")
+                is_text = arguments.format == "text"
+                with _as_stdout(stream) if is_text else contextlib.nullcontext():
+                    text = rendered(arguments.format, on_screen=True)
+                say(text, as_utf8=not is_text, stream=stream)
         except UsageError as error:
             problems.append(str(error))
     if problems:
         raise UsageError("; ".join(problems))
     return status
+
+
+@contextlib.contextmanager
+def _as_stdout(stream: TextIO | None) -> Iterator[None]:
+    """A text report takes its width and colours from `sys.stdout`."""
+    with streams.original_stdout(), contextlib.redirect_stdout(stream or sys.stdout):
+        yield
 
 
 def _partial(target: Path) -> Path:
@@ -156,9 +191,24 @@ def _save(path: str, text: str) -> None:
         partial.write_text(text, encoding="utf-8")
         if target.exists():
             partial.chmod(target.stat().st_mode)
-        partial.replace(target)
+        try:
+            partial.replace(target)
+        except OSError as error:
+            # A file that is mounted by itself, or another user's in a folder such as /tmp.
+            if error.errno not in (errno.EBUSY, errno.EPERM):
+                raise
+            _write_in_place(target, partial.read_bytes())
     except OSError as error:
         raise UsageError(f"-o {path}: cannot write it: {error.strerror}") from None
     finally:
         with ignoring(OSError):
             partial.unlink()
+
+
+def _write_in_place(target: Path, data: bytes) -> None:
+    before = target.read_bytes()
+    try:
+        target.write_bytes(data)
+    except OSError:
+        target.write_bytes(before)
+        raise

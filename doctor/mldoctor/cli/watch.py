@@ -23,6 +23,7 @@ from ..process.command_line import given_variables
 from ..process.pool import WorkerPool, worker_pool
 from ..process.supervisor import Supervisor
 from ..registry import Registry
+from . import streams
 from .complain import complain
 from .output import check_outputs, deliver
 from .progress import progress
@@ -52,7 +53,8 @@ def _command(arguments: argparse.Namespace, options: Options, registry: Registry
         if arguments.looks_inside:  # its files must be there before the job starts
             observer = Observer(stack.enter_context(Supervisor()).scratch)
             variables = observer.added_to(variables)
-        child = Child(arguments.words, variables)
+        with streams.original_stdout():
+            child = Child(arguments.words, variables)
         _watch_and_report(child, observer, arguments, options, registry)
         child.allow_interrupt(False)
         status = child.wait()
@@ -82,8 +84,8 @@ def _watch_and_report(
                 watcher, job, pool or stack.enter_context(worker_pool()), options, registry
             )
         # stdout is the job's, even when stderr is closed.
-        with open(os.devnull, "w") as nowhere, contextlib.redirect_stdout(sys.stderr or nowhere):
-            deliver(report, arguments)
+        with open(os.devnull, "w") as nowhere:
+            deliver(report, arguments, stream=sys.stderr or nowhere)
     except KeyboardInterrupt:
         complain("interrupted before the report")
     except Exception as error:

@@ -95,7 +95,8 @@ def _read(metadata: Path, scripts: str, abi: str) -> Distribution:
     name = canonicalize_name(headers["Name"])
     rows = [row for row in csv.reader((installed.read_text("RECORD") or "").splitlines()) if row]
     commands = {os.path.basename(row[0]) for row in rows if re.match(r"(\.\./)*bin/", row[0])}
-    commands |= {point.name for point in installed.entry_points if point.group == "console_scripts"}
+    with ignoring(ValueError, TypeError):  # a malformed entry_points.txt
+        commands |= {p.name for p in installed.entry_points if p.group == "console_scripts"}
     rows = [row for row in rows if _is_code(row[0])]
     files = [row[0] for row in rows] or _top_level(installed, metadata.parent, name)
     is_compiled = not rows or any(map(COMPILED.search, files))

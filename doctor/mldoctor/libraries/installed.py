@@ -1,10 +1,13 @@
 """Finds the libraries of the entry-point group."""
 
+import contextlib
 import functools
 import importlib.util
 import logging
+import re
+import sys
 from collections.abc import Iterator, Mapping
-from importlib.metadata import EntryPoint, EntryPoints, entry_points
+from importlib.metadata import EntryPoint, distributions
 from pathlib import Path
 
 import msgspec
@@ -57,19 +60,36 @@ def declared_benchmark(benchmark: str) -> Benchmark:
 
 def entries_of(group: str) -> list[EntryPoint]:
     """The built-in ones come first, so that a plugin cannot take their names."""
-    entries = _all_entries().select(group=group)
+    entries = (entry for entry in _all_entries()[0] if entry.group == group)
     return sorted(entries, key=lambda entry: (not entry.value.startswith(BUILT_IN), entry.name))
 
 
 @functools.cache  # it reads every installed distribution
-def _all_entries() -> EntryPoints:
-    return entry_points()  # type: ignore[return-value, unused-ignore]
+def _all_entries() -> tuple[list[EntryPoint], dict[str, str]]:
+    """The entry points of mldoctor's plugins, and why those of any plugin could not be read.
+
+    `importlib.metadata.entry_points` fails for all packages if one has a malformed file.
+    """
+    entries: dict[str, list[EntryPoint]] = {}
+    unread: dict[str, str] = {}
+    for distribution in distributions():
+        name = None
+        try:
+            if "[mldoctor." in (distribution.read_text("entry_points.txt") or ""):
+                name = re.sub(r"[-_.]+", "-", distribution.name or "").lower()
+                entries.setdefault(name, list(distribution.entry_points))  # the first on the path
+        except (OSError, ValueError, TypeError) as error:
+            reason = f"its entry_points.txt is malformed: {foreign_error(error)}"
+            log.info("%s: %s", name or "a package", reason)
+            if name and name not in entries:
+                unread[name] = f"{name} did not load: {reason}"
+    return [entry for listed in entries.values() for entry in listed], unread
 
 
 @functools.cache
 def _read_all() -> tuple[dict[str, Library], dict[str, str]]:
     libraries: dict[str, Library] = {}
-    unread: dict[str, str] = {}
+    unread = dict(_all_entries()[1])
 
     def failed(name: str, what: str, error: BaseException) -> None:
         unread[name] = f"{what} did not load: {foreign_error(error)}"
@@ -93,7 +113,8 @@ def _read_all() -> tuple[dict[str, Library], dict[str, str]]:
 
 def _folders(package: str) -> Iterator[tuple[Path, str]]:
     """The library folders in a package, each with the name by which Python imports it."""
-    spec = importlib.util.find_spec(package)
+    with contextlib.redirect_stdout(sys.stderr):  # this imports the packages above it
+        spec = importlib.util.find_spec(package)
     places = spec.submodule_search_locations if spec else None
     files = sorted(file for place in places or () for file in Path(place).glob(f"*/{FILE}"))
     if not files:

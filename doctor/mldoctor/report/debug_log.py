@@ -1,15 +1,22 @@
 """The file of --debug-log: what mldoctor did and decided, redacted line by line."""
 
+import io
 import logging
+import os
 import platform
+import re
 from collections.abc import Mapping, Sequence
+from typing import TextIO
 
 from .. import __version__
-from ..errors import UsageError
+from ..errors import UsageError, ignoring
 from ..redaction.redactor import Private, Redactor
 from .words import inert
 
 log = logging.getLogger("mldoctor")
+
+FIRST_LINE = re.compile(rb" *[\d.]+ mldoctor: mldoctor \S+ in Python ")
+STREAMS = {"/dev/stdout": 1, "/dev/stderr": 2}
 
 
 class _Formatter(logging.Formatter):
@@ -32,20 +39,49 @@ class _Formatter(logging.Formatter):
         return start + "\n    ".join(map(inert, text.split("\n")))
 
 
-def start(path: str, *, command: Sequence[str], redact: bool) -> None:
-    """`command` is the user's, whose arguments the log must not repeat."""
-    try:
-        handler = logging.FileHandler(path, "w", encoding="utf-8")
-    except OSError as error:
-        raise UsageError(f"--debug-log {path}: cannot write there: {error.strerror}") from None
-    private = Private.here()._replace(arguments=tuple(command[1:])) if redact else None
-    handler.setFormatter(_Formatter(private))
-    logging.raiseExceptions = False  # a full disk must not spoil the command or a job's stderr
-    log.addHandler(handler)
-    log.setLevel(logging.DEBUG)
-    log.info(
-        "mldoctor %s in Python %s on %s", __version__, platform.python_version(), platform.system()
-    )
+class DebugLog:
+    """Starts logging. Lines stay in memory until `open`, when the command's inputs are known."""
+
+    def __init__(self, path: str, *, command: Sequence[str], redact: bool) -> None:
+        """`command` is the user's, whose arguments the log must not repeat."""
+        self.path = path
+        # A stream is shared and not opened again, which would empty the file behind it.
+        self.file = os.dup(STREAMS[path]) if path in STREAMS else os.path.expanduser(path)
+        self._held = io.StringIO()
+        self._handler: logging.StreamHandler[TextIO] = logging.StreamHandler(self._held)
+        private = Private.here()._replace(arguments=tuple(command[1:])) if redact else None
+        self._handler.setFormatter(_Formatter(private))
+        logging.raiseExceptions = False  # a full disk must not spoil the command or a job's stderr
+        log.addHandler(self._handler)
+        log.setLevel(logging.DEBUG)
+        python, system = platform.python_version(), platform.system()
+        log.info("mldoctor %s in Python %s on %s", __version__, python, system)
+
+    def open(self) -> None:
+        """Write to the file from now on. It replaces only an empty file or an earlier debug log."""
+        try:
+            if isinstance(self.file, str) and _holds_something_else(self.file):
+                raise UsageError(
+                    f"--debug-log {self.path}: this file exists and is not a debug log; "
+                    "choose another name"
+                )
+            stream = open(self.file, "w", encoding="utf-8")  # noqa: SIM115
+        except OSError as error:
+            raise UsageError(
+                f"--debug-log {self.path}: cannot write there: {error.strerror}"
+            ) from None
+        with ignoring(OSError):
+            self._handler.setStream(stream)
+            stream.write(self._held.getvalue())
+            stream.flush()
+
+
+def _holds_something_else(path: str) -> bool:
+    if not os.path.isfile(path):
+        return False
+    with open(path, "rb") as file:
+        head = file.read(200)
+    return bool(head) and not FIRST_LINE.match(head)
 
 
 def conceal(variables: Mapping[str, str]) -> None:
