@@ -1,7 +1,9 @@
 """`mldoctor fix`: the confirmed remedies, as lines that a shell can evaluate."""
 
 import argparse
+import itertools
 import os
+import re
 import sys
 from collections.abc import Iterator
 
@@ -9,12 +11,17 @@ import psutil
 
 from ..commands.diagnose import examine
 from ..errors import ignoring
+from ..model.findings import Finding
 from ..model.report import Report
 from ..registry import Registry
 from ..report import shell, words
+from .complain import complain
 from .output import say
 from .progress import progress
 from .settings import options_of
+
+# These get the lines for sh, and never those for a shell that started them.
+OTHER_SHELLS = ("ash", "hush", "mksh", "oksh", "pdksh", "posh", "rbash", "yash", "csh", "tcsh")
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -23,7 +30,26 @@ def run(arguments: argparse.Namespace) -> int:
         report = examine(options_of(arguments), Registry.installed(), show)
     lines = script(report, shell.ALIASES.get(name, name))
     say("".join(line + "\n" for line in lines))
+    for problem in unfixed(report):  # `eval` hides the comments
+        complain(problem, redact=getattr(arguments, "redact", True))
     return 0
+
+
+def unfixed(report: Report) -> Iterator[str]:
+    """Describe each fault that no live line fixes, and what could not be examined."""
+    for finding in report.failing("warning"):
+        if not _is_live(finding):
+            yield f"not fixed: {finding.summary} Run mldoctor for details."
+    if failed := [check for check in report.checks if check.status == "failed"]:
+        yield f"{words.count(len(failed), 'check')} could not run: {failed[0].reason}"
+    if report.left_out:
+        yield f"not everything was examined: {report.left_out[0]}"
+    if report.facts.untimed:
+        yield f"no fix was tried: {report.facts.untimed}"
+
+
+def _is_live(finding: Finding) -> bool:
+    return bool(finding.trial and finding.trial.verdict == "confirmed" and finding.changes)
 
 
 def script(report: Report, dialect: str) -> Iterator[str]:
@@ -37,7 +63,7 @@ def script(report: Report, dialect: str) -> Iterator[str]:
         assert remedy
         yield shell.comment(f"{finding.id}: {finding.summary}", dialect)
         changes = shell.lines(remedy, dialect)
-        if trial and trial.verdict == "confirmed" and changes:
+        if trial and _is_live(finding):
             yield shell.comment(f"Confirmed: {words.gain(trial)} on {trial.workload}", dialect)
             yield from changes
         else:
@@ -50,11 +76,23 @@ def script(report: Report, dialect: str) -> Iterator[str]:
 
 
 def _calling_shell() -> str:
-    names = [os.environ.get("SHELL", "")]
-    with ignoring(psutil.Error, OSError):
-        names[:0] = [parent.name() for parent in psutil.Process().parents()[:3]]
-    for name in names:
-        name = os.path.basename(name).lower().lstrip("-").removesuffix(".exe")
+    """The dialect of the nearest shell above this process, which is the one that reads the lines."""
+    for program in itertools.chain(_programs_above(), [os.environ.get("SHELL", "")]):
+        name = os.path.basename(program).lower().lstrip("-").removesuffix(".exe")
+        name = re.sub(r"[-.\d]+$|-(static|preview)$", "", name)
         if name in shell.DIALECTS or name in shell.ALIASES:
             return name
+        if name in OTHER_SHELLS:
+            return "sh"
     return "powershell" if sys.platform == "win32" else "sh"
+
+
+def _programs_above() -> Iterator[str]:
+    """The names of each ancestor's program. A shell that runs a script takes the script's name."""
+    parents = []
+    with ignoring(psutil.Error, OSError):
+        parents = psutil.Process().parents()
+    for parent in parents:
+        with ignoring(psutil.Error, OSError):
+            known = parent.as_dict(("exe", "cmdline", "name"))
+            yield from filter(None, (known["exe"], *(known["cmdline"] or ())[:1], known["name"]))
