@@ -119,9 +119,9 @@ def test_a_name_or_secret_that_is_one_of_our_words_goes_only_from_foreign_text(
     finding = Finding("note", f"The {word} of {path} says {foreign(f'no {word} here')}.")
     clean = redacted(Report("0", "quick", make_facts(python={"executable": path}), (), (finding,)))
     mark = {"USER": "<user>", "HOSTNAME": "<host>", "API_TOKEN": "<secret>"}[variable]
-    mark = word if mark == "<secret>" and len(word) < 6 else mark
+    in_path = word if mark == "<secret>" and len(word) < 6 else mark
     assert clean.findings[0].summary == (
-        f"The {word} of /scratch/{mark}/env/bin/python says “no {mark} here”."
+        f"The {word} of /scratch/{in_path}/env/bin/python says “no {mark} here”."
     )
 
 
@@ -170,3 +170,10 @@ def test_another_persons_unredacted_report_loses_their_name_and_is_not_called_re
     theirs = Report("0", "quick", make_facts(python=python), (), ())
     shown = redacted_as_far_as_known(theirs)
     assert "zqalice" not in every_form(shown) and not shown.redacted
+
+
+def test_a_short_secret_goes_from_a_message_as_a_whole_word():
+    variables = {"DB_PASSWORD": "zq7", "DB": "db://me:zq8@x/y", "NO_TOKEN": "1", "MODE": "fast"}
+    redactor = Redactor(Private(variables=variables, arguments=("--password", "zq9", "-n", "two")))
+    said = redactor.message("zq7, 'zq8' and zq9 fail in zq7x at 1, fast, two")
+    assert said == "<secret>, '<secret>' and <secret> fail in zq7x at 1, fast, two"

@@ -51,9 +51,10 @@ ANYWHERE = _rules(
     (r"(?<![\w.+>-])[\w.+-]{1,64}@[A-Za-z][\w-]*(\.[\w-]+)*\.[A-Za-z]{2,}\b", "<address>"),
     (r"(?<![\w\\:])\\\\[\w.$-]+(?=\\)", r"\\\\<host>"),
     # On Windows a user's name may hold spaces.
-    (r"""(?i)(?<=:)([/\\]{1,4}Users[/\\]{1,4})[^/\\'"<>:]{1,40}(?=[/\\])""", r"\1<user>"),
+    (r"""(?i)(?<=:)([/\\]{1,4}Users[/\\]{1,4})(?!\$[{(])[^/\\'"<>:]{1,40}(?=[/\\])""", r"\1<user>"),
     (
-        rf"(?i)({SLASH}(?:homes?\d?|Users){SLASH}){FOLDER}(?:{SLASH}(?!{NOT_A_PERSON}){FOLDER})?",
+        rf"(?i)({SLASH}(?:homes?\d?|Users){SLASH})(?!\$[{{(])"
+        rf"{FOLDER}(?:{SLASH}(?!{NOT_A_PERSON}){FOLDER})?",
         r"\1<user>",
     ),
 )

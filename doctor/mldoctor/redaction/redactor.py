@@ -4,6 +4,7 @@ import getpass
 import os
 import re
 import socket
+import sys
 from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 from typing import NamedTuple
@@ -26,6 +27,7 @@ class Private(NamedTuple):
     homes: frozenset[str] = frozenset()
     variables: Mapping[str, str] = MappingProxyType({})
     arguments: tuple[str, ...] = ()  # of the user's command
+    references: Mapping[str, str] = MappingProxyType({})  # how the user's shell gets each name
 
     @classmethod
     def here(cls) -> "Private":
@@ -42,7 +44,22 @@ class Private(NamedTuple):
             hosts=frozenset(hosts - {""}),
             homes=frozenset(homes),
             variables=variables,
+            references=_references(variables, host) | dict.fromkeys(homes, "${HOME}"),
         )
+
+
+def _references(variables: Mapping[str, str], host: str) -> dict[str, str]:
+    """For the user's and the host's name, an expression that a shell expands to it."""
+    if sys.platform == "win32":
+        found, names = {}, ("COMPUTERNAME", "USERNAME")
+    else:
+        import pwd
+
+        found, names = {host: "$(uname -n)"}, ("LOGNAME", "USER")
+        with ignoring(KeyError):
+            found[pwd.getpwuid(os.geteuid()).pw_name] = "$(id -un)"
+    found |= {variables.get(name, ""): f"${{{name}}}" for name in names}
+    return {name: reference for name, reference in found.items() if name}
 
 
 class Redactor:
@@ -50,6 +67,7 @@ class Redactor:
         self, private: Private, *, versions: Iterable[str] = (), words: Iterable[str] = ()
     ) -> None:
         """`versions` look like addresses and are not. `words` are public, like package names."""
+        self._private = private
         self._versions = set(versions)
         self._words = {word.lower() for word in words}
         self._secrets = values.secrets_of(private.variables)
@@ -91,6 +109,20 @@ class Redactor:
         """Redacts a foreign version, such as 9.1.0.70, which is no address."""
         text = self._known_forms(values.replaced(text, self._secrets))
         return patterns.applied([*patterns.IN_FOREIGN_TEXT, *self._names], text)
+
+    def with_references(self, text: str) -> str:
+        """Replaces the home folder and the user's and host's names by what a shell expands to them."""
+        references = self._private.references
+        text = values.replaced(text, self._secrets)  # one may hold such a name
+        for name in sorted(references, key=len, reverse=True):
+            word = re.escape(name)
+            if name in self._private.homes:
+                text = re.sub(rf"(?<![\w./\\-]){word}(?![^/\\:;])", references[name], text)
+                continue
+            for pattern in (self._name_pattern(name), rf"(?<=/home/){word}(?![^/])"):
+                # Only the exact name: the pattern may ignore case, and the shell does not.
+                text = re.sub(pattern, lambda found: references.get(found[0], found[0]), text)
+        return text
 
     def _unmarked(self, text: str) -> str:
         text = self._known_forms(values.replaced(text, self._odd_secrets))

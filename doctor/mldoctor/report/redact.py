@@ -9,15 +9,18 @@ from msgspec.structs import replace
 
 from ..environments.variables import may_be_shown
 from ..model.facts import Facts
-from ..model.findings import Finding
+from ..model.findings import Finding, Remedy
 from ..model.foreign import MARKED, Kind
 from ..model.report import CheckResult, Report
 from ..redaction import values
+from ..redaction.commands import PLACEHOLDER, with_changed_words
 from ..redaction.redactor import Private, Redactor
 from .fields import texts_of, with_changed_text
+from .shell import dialect_of
 
 FOUR_NUMBERS = re.compile(r"(?<![\d.])\d+(?:\.\d+){3}")
 HOME = re.compile(r"(?i)[/\\](?:home|Users)[/\\]+([^/\\:]+)")
+PARTLY_HIDDEN = "(A private name is hidden in this fix. --no-redact shows it.)"
 
 
 def redacted(report: Report) -> Report:
@@ -61,7 +64,12 @@ def _in_marked_text(sentence: str, replacements: Mapping[str, str]) -> str:
 def _redacted(report: Report, private: Private) -> Report:
     texts = set(texts_of(report))
     versions = (text for text, kind, _ in texts if kind is Kind.VERSION)
-    shown = (text for text, kind, key in texts if kind is Kind.SETTING and may_be_shown(key, text))
+    settings = [(key, text) for text, kind, key in texts if kind is Kind.SETTING]
+    # Flags stay, and their paths go: from the value, and from whatever quotes it.
+    paths = {found for _, text in settings for found in values.paths_in(text)}
+    without_flag_paths = _substituting({flag + path: f"{flag}<path>" for flag, path in paths})
+    without_paths = _substituting({path.strip("\"'"): "<path>" for _, path in paths if path[2:]})
+    shown = (without_flag_paths(text) for key, text in settings if may_be_shown(key, text))
     python = report.facts.python
     redactor = Redactor(
         private,
@@ -74,7 +82,10 @@ def _redacted(report: Report, private: Private) -> Report:
         if kind is Kind.SETTING and not may_be_shown(key, text):
             return "<value>"
         by_kind = {Kind.MESSAGE: redactor.message, Kind.VERSION: redactor.version}
-        return by_kind.get(kind, redactor.name)(text)
+        text = without_flag_paths(text)
+        return by_kind.get(kind, redactor.name)(
+            without_paths(text) if kind is Kind.MESSAGE else text
+        )
 
     # Checks put facts into their sentences. There each fact gets the form that it has in its field.
     facts = {text: foreign(text, kind, key) for text, kind, key in texts if kind is not Kind.OWN}
@@ -83,8 +94,24 @@ def _redacted(report: Report, private: Private) -> Report:
     @functools.cache
     def change(text: str, kind: Kind, key: str) -> str:
         if kind is Kind.OWN:
-            return redactor.own(with_redacted_facts(text))
+            text = without_flag_paths(with_redacted_facts(text))
+            return redactor.own(MARKED.sub(lambda marked: without_paths(marked[0]), text))
         return foreign(text, kind, key)
+
+    def in_command(word: str) -> str:
+        text = change(word, Kind.OWN, "")
+        return redactor.name(text) if re.search(r"[/\\]", text) else text
+
+    def for_shell(word: str) -> str:
+        """Redact one word of a command, with references where they can stand for a name."""
+        return word if in_command(word) == word else in_command(redactor.with_references(word))
+
+    def value_for_shell(name: str, value: str) -> str:
+        """A value that adds to the present one may refer to that."""
+        present = private.variables.get(name)
+        if present and present in value and foreign(present, Kind.SETTING, name) != present:
+            value = value.replace(present, f"${{{name}}}")
+        return for_shell(value)
 
     def from_plugin(text: str, kind: Kind, key: str) -> str:
         text = change(text, kind, key)
@@ -97,7 +124,24 @@ def _redacted(report: Report, private: Private) -> Report:
         )
 
     rest = with_changed_text(replace(report, findings=(), checks=()), change)
-    return replace(rest, findings=each_of(report.findings), checks=each_of(report.checks))
+    line = functools.partial(with_changed_words, change=for_shell, dialect=dialect_of(report.facts))
+    findings = tuple(
+        replace(f, remedy=_for_pasting(f.remedy, line, value_for_shell)) if f.remedy else f
+        for f in report.findings
+    )
+    return replace(rest, findings=each_of(findings), checks=each_of(report.checks))
+
+
+def _for_pasting(
+    remedy: Remedy, line: Callable[[str], str], value: Callable[[str, str], str]
+) -> Remedy:
+    """Redact a remedy's shell lines and values. Its text says so if that spoils one."""
+    commands = tuple(map(line, remedy.commands))
+    variables = {name: value(name, text) for name, text in remedy.set.items()}
+    text = re.sub("`([^`]+)`", lambda code: f"`{line(code[1])}`", remedy.text)
+    if any(map(PLACEHOLDER.search, (*commands, *variables.values()))):
+        text = f"{PARTLY_HIDDEN} {text}"
+    return replace(remedy, text=text, set=variables, commands=commands)
 
 
 def _substituting(replacements: dict[str, str]) -> Callable[[str], str]:

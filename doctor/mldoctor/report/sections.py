@@ -93,7 +93,7 @@ def entry(finding: Finding, facts: Facts) -> Entry:
         remarks.append(f"It was measured with {' and '.join(trial.given)} fixed too.")
     if trial and trial.verdict in ("unsafe", "ruled_out"):
         remedy = None
-    dialect = "powershell" if facts.machine.system.name == "Windows" else "sh"
+    dialect = shell.dialect_of(facts)
     return Entry(
         id=finding.id,
         severity=finding.severity,
@@ -102,7 +102,7 @@ def entry(finding: Finding, facts: Facts) -> Entry:
         bars=shown,
         remarks=tuple(remarks),
         fix=remedy.text if remedy else None,
-        commands=(*shell.lines(remedy, dialect), *remedy.commands) if remedy else (),
+        commands=(*shell.lines_for_report(remedy, dialect), *remedy.commands) if remedy else (),
     )
 
 

@@ -2,11 +2,13 @@
 
 import re
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
-from ..model.environment import cpu_ranges
+from ..model.environment import SetVariable, cpu_ranges
+from ..model.facts import Facts
 from ..model.findings import Remedy
 from ..model.record import Record
+from ..redaction.commands import PLACEHOLDER, REFERENCE, quoted
 from .words import UNSAFE, inert
 
 NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
@@ -80,8 +82,29 @@ DIALECTS = {
 ALIASES = {"bash": "sh", "zsh": "sh", "dash": "sh", "ksh": "sh", "pwsh": "powershell"}
 
 
+def dialect_of(facts: Facts) -> str:
+    """The shell that a report's commands are written for."""
+    return "powershell" if facts.machine.system.name == "Windows" else "sh"
+
+
 def comment(text: str, dialect: str) -> str:
     return DIALECTS[dialect].comment(text)
+
+
+def lines_for_report(remedy: Remedy, dialect: str) -> Iterator[str]:
+    """Like `lines`, for values that may have been redacted. `dialect` is sh or powershell."""
+    for change in remedy.changes:
+        if isinstance(change, SetVariable) and NAME.fullmatch(change.name):
+            name, value = change.name, change.value
+            references = rf"{REFERENCE}|\$\{{{name}\}}"
+            if PLACEHOLDER.search(value):
+                yield comment(f"By hand: set {name} to {value}", dialect)
+                continue
+            if re.search(references, value) and not re.search(UNSAFE, value):
+                word = quoted(value, dialect, references)
+                yield f"export {name}={word}" if dialect == "sh" else f"$env:{name} = {word}"
+                continue
+        yield change.for_shell(DIALECTS[dialect])
 
 
 def lines(remedy: Remedy, dialect: str) -> list[str]:
