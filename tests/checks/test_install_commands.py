@@ -1,5 +1,7 @@
 """The commands for each installer. benchmarks/run_installs.py runs them with the real tools."""
 
+import base64
+import hashlib
 import json
 import sys
 from pathlib import Path
@@ -34,7 +36,7 @@ def project(manager, **more):
             {"wheels": "system"},
             [
                 "/env/bin/python -m venv --system-site-packages ml-env",
-                "source ml-env/bin/activate",
+                ". ml-env/bin/activate",
                 "ml-env/bin/python -m pip install 'torch>=2.6' tqdm",
             ],
         ),
@@ -191,3 +193,19 @@ def test_anacondas_numpy_is_moved_through_its_blas_package():
         python={"conda": True, "installer": {"conda": "conda", "conda_packages": [record]}},
     )
     assert finding.remedy.commands == ("conda install -p /env 'blas=*=openblas'",)
+
+
+def test_uv_is_not_named_for_an_environment_that_it_did_not_make(tmp_path, tools):
+    tools("uv")  # it would not read the private index in pip.conf
+    write(tmp_path, {".venv/pyvenv.cfg": "home = /usr/bin\n"})
+    assert installer_of(tmp_path / ".venv").wheels == "ensurepip"
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="has the layout of other systems")
+def test_poetrys_own_environment_is_known_from_outside_the_project(tmp_path):
+    app = write(tmp_path.resolve() / "app", {"poetry.lock": "", "pyproject.toml": "", "src/a": ""})
+    mark = base64.urlsafe_b64encode(hashlib.sha256(bytes(app)).digest()).decode()[:8]
+    for name, wanted in ((f"app-{mark}-py3.12", str(app)), ("app-AAAAAAAA-py3.12", None)):
+        write(tmp_path / name, {"lib/python3.12/site-packages/app.pth": f"{app / 'src'}\n"})
+        found = installer_of(tmp_path / name).project
+        assert (found and found.path) == wanted

@@ -36,7 +36,8 @@ def _wheels(python: Python) -> Literal["pip", "uv", "ensurepip", "system"]:
         return "system"
     has_pip = any(package.name == "pip" for package in python.packages)
     made_by_uv = re.search(rb"(?m)^uv *=", _contents(Path(python.prefix, "pyvenv.cfg")))
-    if (made_by_uv or not has_pip) and shutil.which("uv"):
+    # uv reads none of pip's settings, so in another environment it could miss a private index.
+    if made_by_uv and shutil.which("uv"):
         return "uv"
     return "pip" if has_pip else "ensurepip"
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,7 @@ def project_of(prefix: Path) -> Project | None:
     with ignoring(UsageError, OSError, ValueError, KeyError, TypeError):
         if (prefix / "conda-meta" / "pixi").is_file():
             return _pixi_project(prefix)
-        for folder in (prefix.parent, Path.cwd(), *Path.cwd().parents):
+        for folder in (prefix.parent, Path.cwd(), *Path.cwd().parents, *_installed_from(prefix)):
             if (folder / "uv.lock").is_file() and _is_environment_of_uv(folder, prefix):
                 manifest = _read(folder / "pyproject.toml")
                 if "project" in manifest:  # the root of a workspace may have none
@@ -28,6 +29,18 @@ def project_of(prefix: Path) -> Project | None:
                 declared = dict(_in_poetry(_read(folder / "pyproject.toml")))
                 return Project("poetry", str(folder), declared=declared)
     return None
+
+
+def _installed_from(prefix: Path) -> Iterator[Path]:
+    """The folders that may hold the project of an environment that Poetry keeps elsewhere.
+
+    Poetry installs the project with a .pth file, which names its folder or one below that.
+    """
+    if re.search(r"-[\w-]{8}-py\d", prefix.name):
+        for file in prefix.glob(f"{'Lib' if os.name == 'nt' else 'lib/*'}/site-packages/*.pth"):
+            with ignoring(OSError):
+                for line in filter(os.path.isdir, os.fsdecode(file.read_bytes()).splitlines()):
+                    yield from (Path(line), *Path(line).parents)
 
 
 def _read(path: Path) -> dict[str, Any]:

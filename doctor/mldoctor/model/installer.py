@@ -76,7 +76,7 @@ class InstallCommands(Record, frozen=True, kw_only=True):
             )
             return [
                 (self.python, "-m", "venv", "--system-site-packages", NEW_ENVIRONMENT),
-                (f".\\{folder}activate",) if self.on_windows else ("source", f"{folder}activate"),
+                (f".\\{folder}activate",) if self.on_windows else (".", f"{folder}activate"),
                 (f"{folder}python", "-m", "pip", *words),
             ]
         first = [(self.python, "-m", "ensurepip")] if self.installer.wheels == "ensurepip" else []

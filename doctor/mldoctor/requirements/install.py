@@ -2,11 +2,15 @@
 
 import os
 from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
 
 from ..model.facts import Facts
 from ..model.record import Record
 from .pip_files import Entry, Listing
 from .pip_targets import Target
+from .sources import file_with_source
 
 
 class Install(Record, frozen=True, kw_only=True):
@@ -19,6 +23,8 @@ class Install(Record, frozen=True, kw_only=True):
     project: str = ""  # a folder; if its manager owns the target, that installs everything
     extras: tuple[str, ...] = ()
     groups: tuple[str, ...] = ()
+    names_an_index: bool = False  # the files of `arguments` do
+    folders: tuple[str, ...] = ()  # those of the files of `arguments`
 
     def steps(self, facts: Facts) -> tuple[str, tuple[str, ...]]:
         """A sentence, and the commands that follow it."""
@@ -28,11 +34,26 @@ class Install(Record, frozen=True, kw_only=True):
         if self.conda_file and conda:
             words = (conda, "env", "update", "-p", facts.python.prefix, "-f", self.conda_file)
             return "Update the environment from the file:", (facts.command(*words),)
+        if path := self._file_with_source(facts):
+            return (
+                f"Install it with the project's own installer, since {path} says where packages come from.",
+                (),
+            )
         if self.arguments:
             return "Install from the requirements file:", facts.install(
                 *self.arguments, using="pip"
             )
         return ("Install it:", facts.install(self.spec)) if self.spec else (self.advice, ())
+
+    def _file_with_source(self, facts: Facts) -> Path | None:
+        """A project file whose index, or source for this package, the command would not use."""
+        if self.names_an_index or not (self.spec or self.arguments):
+            return None
+        path = file_with_source([self.project] if self.project else [*self.folders, "."], self.spec)
+        project = facts.python.installer.project
+        if path and project and project.manager == "uv" and self.spec:
+            return None if path.parent == Path(project.path) else path  # `uv add` reads it
+        return path
 
     def _sync(self, facts: Facts) -> tuple[str, ...]:
         project = facts.python.installer.project
@@ -74,7 +95,11 @@ def for_files(paths: Sequence[str], listing: Listing) -> Install:
         return Install(advice="Give the same requirements to `pip install -r`.")
     if any(entry.target.beside_file for entry in listing.entries):
         return Install(advice="Run `pip install -r` in the folder of the requirements file.")
-    return Install(arguments=tuple(word for path in paths for word in ("-r", path)))
+    return Install(
+        arguments=tuple(word for path in paths for word in ("-r", path)),
+        names_an_index=listing.names_an_index,
+        folders=tuple(map(os.path.dirname, paths)),
+    )
 
 
 def for_entry(entry: Entry, listing: Listing, from_files: Install) -> Install:
@@ -87,7 +112,7 @@ def for_entry(entry: Entry, listing: Listing, from_files: Install) -> Install:
     # pip applies a constraint only to a package that it is asked for.
     if entry.private or target.linked or not from_files.arguments:
         return Install(advice="Install the version that the constraints file allows.")
-    return Install(arguments=(*from_files.arguments, _without_marker(target)))
+    return replace(from_files, arguments=(*from_files.arguments, _without_marker(target)))
 
 
 def _is_special_build(target: Target) -> bool:

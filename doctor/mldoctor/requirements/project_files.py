@@ -58,15 +58,10 @@ def read_pyproject(path: str, data: dict[str, Any], choice: Choice) -> list[Need
         raise UsageError("it has no [project] table, and --group names none of its groups")
     wanted = _with_extras(project, choice.extras)
     wanted += _in_groups(by_name(table_in(data, "dependency-groups")), choice.groups, project)
-    # Installed by its name alone, such a package could be a stranger's of the same name.
-    sourced = {*by_name(table_in(data, "tool", "uv", "sources")), *by_name(poetry)}
-    has_index = bool(table_in(data, "tool", "uv").get("index"))
     needs = for_python(project.get("requires-python"))
     for requirement in wanted:
         target = from_requirement(requirement)
         how = install.for_argument(target)
-        if has_index or canonicalize_name(requirement.name) in sourced:
-            how = install.Install(advice="Install it from the source that the project gives it.")
         needs.append(for_package(target, replace(choice.sync(path, how.advice), spec=how.spec)))
     return needs
 
