@@ -5,7 +5,9 @@ import pytest
 
 import mldoctor
 from helpers import KEPT, found, library, measurement, only
+from mldoctor.model.report import Report
 from mldoctor.process.measurement_lock import taking_turns
+from mldoctor.testing import make_facts
 from mldoctor_checks import live
 
 
@@ -67,3 +69,17 @@ def test_a_doctor_that_does_not_get_its_turn_measures_nothing(bare):
         "another mldoctor is measuring on this machine",
         (),
     )
+
+
+@pytest.mark.parametrize("level", ["WARNING", "warn", "", None])
+def test_an_unknown_severity_never_passes_a_gate(level):
+    report = Report("0", "quick", make_facts(), (), ())
+    for gate in (report.failing, report.gating):
+        with pytest.raises(ValueError, match="error, warning, note or never"):
+            gate(level)
+
+
+def test_a_page_shows_code_as_code_and_other_programs_words_as_they_are():
+    finding = mldoctor.Finding("note", "Run `a <b>`.", ("It said “`x' and `y'”.",))
+    page = Report("0", "quick", make_facts(), (), (finding,)).render("html")
+    assert "Run <code>a &lt;b&gt;</code>." in page and "“`x&#x27; and `y&#x27;”" in page

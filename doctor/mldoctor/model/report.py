@@ -86,8 +86,9 @@ class Report(Record, frozen=True):
     plugins: tuple[Own, ...] = ()  # the ids of the checks that are not built in
 
     def failing(self, fail_on: str = "error") -> list[Finding]:
-        """The findings at or above a severity."""
-        return [finding for finding in self.findings if finding.severity in _at_or_above(fail_on)]
+        """The findings at or above a severity. An unknown severity is a ValueError."""
+        counted = _at_or_above(fail_on)
+        return [finding for finding in self.findings if finding.severity in counted]
 
     def gating(self, fail_on: str = "error") -> list[Finding]:
         """The findings that give exit status 1. A requirement that is not met always does."""
@@ -106,4 +107,8 @@ class Report(Record, frozen=True):
 
 
 def _at_or_above(severity: str) -> tuple[str, ...]:
-    return SEVERITIES[: SEVERITIES.index(severity) + 1] if severity in SEVERITIES else ()
+    if severity == "never":
+        return ()
+    if severity not in SEVERITIES:
+        raise ValueError(f"fail_on must be {', '.join(SEVERITIES)} or never, not {severity!r}")
+    return SEVERITIES[: SEVERITIES.index(severity) + 1]

@@ -1,5 +1,7 @@
 """The report as one page that loads nothing."""
 
+import html
+import re
 from pathlib import Path
 
 import jinja2
@@ -11,6 +13,8 @@ from .saved import to_block
 from .sections import charts, entry, sections
 from .verdict import verdict
 
+CODE = re.compile("“[^”]*”|`([^`“]+)`")  # another program's words stay as they are
+
 
 def render(report: Report, *, page: bool = True) -> str:
     """Without `page` it is a fragment for a notebook, whose styles touch nothing else."""
@@ -21,6 +25,7 @@ def render(report: Report, *, page: bool = True) -> str:
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
+    environment.filters["prose"] = _prose
     return environment.from_string(Path(__file__).with_name("page.html").read_text("utf-8")).render(
         page=page,
         report=report,
@@ -33,3 +38,12 @@ def render(report: Report, *, page: bool = True) -> str:
         sections=sections(report),
         block=to_block(report) if page else "",
     )
+
+
+def _prose(text: str) -> str:
+    """Escape a sentence, and mark what stands between backticks as code."""
+    return CODE.sub(_as_code, html.escape(words.inert(text)))
+
+
+def _as_code(match: re.Match[str]) -> str:
+    return f"<code>{match[1]}</code>" if match[1] else match[0]
