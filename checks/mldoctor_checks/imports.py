@@ -84,8 +84,7 @@ def _is_possible(wanted: SpecifierSet) -> bool:
 def broken_import(facts: Facts) -> Iterator[Finding]:
     """Finds a framework that is installed and does not import.
 
-    Each is imported in a process of its own, so a crash is caught too. Some libraries are imported
-    only if their metadata or a variable gives a reason, or with --deep or --only. The finding quotes the
+    Each is imported in a process of its own, so a crash is caught too. The finding quotes the
     error, and names any unmet requirement of that framework, a dependency that needs a newer
     Python, or the variable without which it works. When NumPy itself is broken, the frameworks
     that fail with it are one finding.

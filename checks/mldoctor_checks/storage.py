@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from mldoctor import Facts, Finding, Remedy, Skip, check, known, known_or
+from mldoctor import Facts, Finding, Remedy, Skip, Unknown, check, known_or
 
 SLOW_OPEN_S = 0.005  # a local SSD takes a tenth of a millisecond, and a cloud disk about one
 VERY_SLOW_OPEN_S = 0.02
@@ -23,7 +23,8 @@ def _judged(facts: Facts, role: str, slow_open_s: float, effect: str) -> Iterato
     volumes = [volume for volume in facts.machine.volumes if volume.role == role]
     if not volumes:
         raise Skip("no --data folder was given" if role == "data" else "storage was not examined")
-    unread = None
+    unread = []
+    is_found = False
     for volume in volumes:
         kind, read = known_or(volume.kind, "local"), known_or(volume.read, None)
         evidence, slow = [], False
@@ -40,6 +41,7 @@ def _judged(facts: Facts, role: str, slow_open_s: float, effect: str) -> Iterato
                 f"A file took {read.open_s * 1e3:.1f} ms to open and read{rate} ({read.files} files)."
             ]
         if slow or kind in ("network", "windows-drive") or (kind == "spinning" and role == "data"):
+            is_found = True
             place = PLACES.get(kind, "slow storage")
             nearer = "the Linux file system" if kind == "windows-drive" else "a local SSD"
             yield Finding(
@@ -49,10 +51,11 @@ def _judged(facts: Facts, role: str, slow_open_s: float, effect: str) -> Iterato
                 Remedy(f"Copy it to {nearer}."),
                 explains=("data.",),
             )
-        elif read is None:
-            unread = volume.read
-    if unread is not None and len(volumes) == 1:
-        known(unread)
+        elif isinstance(volume.read, Unknown):
+            where = f"{volume.path}: " if volumes[1:] else ""
+            unread.append(where + volume.read.reason)
+    if unread and not is_found:
+        raise Skip("; ".join(unread))
 
 
 @check("storage.environment")

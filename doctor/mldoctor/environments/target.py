@@ -60,6 +60,11 @@ class Target:
                 return self.unchanged(probe)
         return kept
 
+    def close(self, probe: Probe) -> None:
+        """End a library's worker. It restarts if needed."""
+        if kept := self._unchanged.get(probe.name):
+            kept.worker.close()
+
     def make_room(self, keep: Probe) -> None:
         """Where memory is short, end the other libraries' workers. They restart if needed."""
         if available_bytes() < ROOM_FOR_ANOTHER_BYTES:

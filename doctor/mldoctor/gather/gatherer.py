@@ -54,7 +54,7 @@ class Gatherer:
         start, power = self.meter.read(), PowerMeter(known_or(self._limits.affinity, (0,))[0])
         quick = self._options.mode == "quick"
         with self._pool.deadline.share(1 if quick else INSPECTING_SHARE):
-            facts = self._inspector.inspect(every_probe, wanted)
+            facts = self._inspector.inspect(every_probe, wanted, try_all=True)
         self._progress.advance()
         unexamined = (failure for failure in facts.failures.values() if failure.kind == "left-out")
         self.left_out += [f"{failure.title}: {failure.reason}" for failure in unexamined]
@@ -81,6 +81,11 @@ class Gatherer:
         with self._pool.deadline.share(MEASURING_SHARE):
             gpus = under_load(self._target, facts, self._options.mode == "deep")
             volumes = self._volumes(facts.python, why_untimed)
+        self.left_out += [
+            f"--data {volume.path}: {volume.read.reason}"
+            for volume in volumes
+            if volume.role == "data" and isinstance(volume.read, Unknown)
+        ]
         machine = replace(
             facts.machine, gpus=gpus, load=load, power=power.describe(), volumes=volumes
         )

@@ -59,10 +59,12 @@ class Inspector:
         detailed: Sequence[str] = (),
         follow_shims: bool = True,
         import_all: bool = False,
+        try_all: bool = False,
     ) -> Facts:
         """`detailed` names more distributions whose requirements are read.
 
-        Without `import_all`, --deep or --only, some wanted libraries are imported only on demand.
+        Without `import_all`, --deep or --only, some wanted libraries are examined only on demand.
+        With `try_all`, those are imported all the same, and only a failure is kept.
         """
         self._progress("starting Python")
         # Threads only wait on workers here. Closing the pool ends those, and so the threads.
@@ -82,7 +84,8 @@ class Inspector:
             on_demand = [] if import_all else list(filter(is_on_demand, installed))
             self._target.hidden = {} if import_all else optional_imports(installed)
             first = [probe for probe in installed if probe not in on_demand]
-            outcomes = self._probe_all(suspects_first(first, worker.hello["variables"]), worker)
+            first = suspects_first(first, worker.hello["variables"])
+            outcomes = self._probe_all([*first, *on_demand] if try_all else first, worker)
             machine = Machine(
                 describe_system(),
                 describe_cpu(self._cpuinfo),
@@ -107,9 +110,12 @@ class Inspector:
             thorough=self._options.thorough,
         )
         if on_demand:
-            outcomes |= {probe.name: not_needed(probe, facts) for probe in on_demand}
             needed = worth_importing(on_demand, facts, worker.hello["variables"])
-            outcomes |= self._probe_all(needed, None)
+            outcomes |= self._probe_all([p for p in needed if p.name not in outcomes], None)
+            for probe in on_demand:
+                if probe not in needed and not isinstance(outcomes.get(probe.name), ProbeFailure):
+                    outcomes[probe.name] = not_needed(probe, facts, imports=try_all)
+                    self._target.close(probe)
         ordered = {p.name: _blaming_versions(outcomes[p.name], facts) for p in installed}
         return replace(
             facts,

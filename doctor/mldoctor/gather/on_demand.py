@@ -56,9 +56,11 @@ def worth_measuring(probes: Iterable[Probe], variables: Iterable[str]) -> list[P
     ]
 
 
-def not_needed(probe: Probe, facts: Facts) -> ProbeFailure:
+def not_needed(probe: Probe, facts: Facts, *, imports: bool) -> ProbeFailure:
     version = next(filter(None, map(facts.version, probe.distributions)), "it")
-    reason = f"{version} was not imported, as its metadata shows no problem (--deep imports it)"
+    reason = f"{version} was not imported, as its metadata shows no problem"
+    if imports:
+        reason = f"{version} imports, and nothing called for a closer look (--deep takes one)"
     return ProbeFailure(probe.title, "not-needed", reason, probe.module, probe.distributions)
 
 

@@ -64,8 +64,13 @@ class Facts(Record, frozen=True):
         """A probe's result. If there is none, the calling check is skipped with the reason."""
         if name in self.probes:
             return self.probes[name]
-        failure = self.failures.get(name)
-        raise Skip(f"{failure.title}: {failure.reason}" if failure else f"{name} is not installed")
+        if failure := self.failures.get(name):
+            raise Skip(f"{failure.title}: {failure.reason}")
+        if self.job:
+            seen = name in self.job.frameworks
+            raise Skip(f"{name} was not examined" if seen else f"{name} was not seen in the job")
+        is_installed = name in self.python.modules or self.version(name)
+        raise Skip(f"{name} was not examined" if is_installed else f"{name} is not installed")
 
     def measurement(self, benchmark: str) -> Measurement | Unknown:
         """A benchmark's result, if it ran and the machine was quiet enough to trust it."""
