@@ -185,9 +185,43 @@ def test_several_pythons_share_one_budget(monkeypatch):
 
 
 def test_two_sides_with_different_faults_of_one_check_each_keep_their_own():
-    def broken(library):
-        finding = Finding("error", f"{library} does not import.", id="python.broken-import")
-        return Report("0", "quick", make_facts(), (), (finding,))
+    jax, torch = (node(findings=[broken(library)]) for library in ("JAX", "PyTorch"))
+    assert own_findings(jax, torch) == list(jax.findings)
+    assert own_findings(jax, jax) == []
 
-    assert own_findings(broken("JAX"), broken("PyTorch")) == list(broken("JAX").findings)
-    assert own_findings(broken("JAX"), broken("JAX")) == []
+
+def broken(library):
+    return Finding("error", f"{library} does not import.", id="python.broken-import")
+
+
+@pytest.mark.parametrize("count", [2, 3])
+def test_a_fault_that_every_side_has_is_shown_once(compared, count):
+    data = compared(*[node(**one_thread())] * count)
+    (shared,) = data["findings"]
+    assert (shared["severity"], shared["remedy"]["unset"]) == ("warning", ["OMP_NUM_THREADS"])
+    assert shared["summary"].startswith("On every side: ")
+    assert verdict(from_data(data)).mark is None
+
+
+def test_shared_faults_are_shown_beside_an_odd_node(compared):
+    usual = node(findings=[broken("JAX")])
+    odd = node(findings=[broken("JAX"), broken("PyTorch")], variables={"OMP_NUM_THREADS": "2"})
+    assert [each["summary"] for each in compared(usual, usual, usual, odd)["findings"]] == [
+        "On every side: JAX does not import.",
+        "On n3.json: PyTorch does not import.",
+    ]
+
+
+def test_nodes_with_the_same_facts_and_other_faults_of_one_check_each_keep_theirs(compared):
+    nodes = [node(findings=[broken(name)]) for name in ("JAX", "JAX", "PyTorch")]
+    assert len(compared(*nodes)["findings"]) == 2
+
+
+@pytest.mark.parametrize(("before_s", "after_s", "status"), [(2, 6, 1), (6, 2, 0), (6, 6, 0)])
+def test_only_a_slower_second_job_fails_the_gate(tmp_path, before_s, after_s, status):
+    warning = Finding("warning", "It grows a table in a loop.", id="job.pattern")
+    for name, seconds, findings in (("a.json", before_s, [warning]), ("b.json", after_s, [])):
+        job = {"program": "python", "seconds": seconds, "exit_status": 0}
+        (tmp_path / name).write_text(node(findings=findings, job=job).render("json"))
+    done = run("compare", "a.json", "b.json", "--fail-on", "warning", cwd=tmp_path)
+    assert done.returncode == status and "On a.json: It grows" in done.stdout

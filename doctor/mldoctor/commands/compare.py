@@ -9,10 +9,11 @@ from pathlib import PurePath
 from msgspec.structs import replace
 
 from .. import __version__
-from ..compare.causes import explain
+from ..compare.causes import explain, other_faults
 from ..compare.fleet import survey
 from ..compare.gaps import Differing, Side, between_runs, in_alternation, shared
 from ..compare.jobs import compare_jobs
+from ..diagnosis.resolve import by_severity
 from ..environments.find import find_python, is_python
 from ..errors import UsageError
 from ..model.findings import Finding
@@ -127,7 +128,8 @@ def _of_two(
     found = explain(reports, differing, registry.checks)
     names, alike = tuple(reports), differing.alike
     comparison = Comparison(names, found.gaps, alike, found.set_aside, untested=found.untested)
-    return comparison, found.findings
+    faults = other_faults(reports, registry.checks, found.reported)
+    return comparison, by_severity([*found.findings, *faults])
 
 
 def _unexamined(report: Report) -> list[str]:

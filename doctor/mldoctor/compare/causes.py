@@ -1,13 +1,13 @@
 """Shares each gap out among the differences that can explain it."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 
 from msgspec.structs import replace
 
 from ..diagnosis.weigh import accounts_for, shows_gain
 from ..environments.mixes import INSTALLERS
 from ..libraries.installed import installed_libraries
-from ..model.findings import SEVERITIES, Finding, Remedy
+from ..model.findings import Finding, Remedy
 from ..model.plugin import Check
 from ..model.record import Record
 from ..model.report import Gap, Report
@@ -23,6 +23,7 @@ CIRCUMSTANTIAL = 2.0
 PREFERRED = ("blas", "gpu", "version", "python", "cpu")
 
 Checks = Mapping[str, Check]
+Reported = tuple[str, ...]  # a side, and the key of a cause that a gap was blamed on
 
 
 class Cause(Record, frozen=True, kw_only=True):
@@ -40,6 +41,7 @@ class Explanation(Record, frozen=True, kw_only=True):
     findings: tuple[Finding, ...]
     set_aside: tuple[str, ...]
     untested: tuple[str, ...]
+    reported: frozenset[Reported]
 
 
 def explain(reports: dict[str, Report], differing: Differing, checks: Checks) -> Explanation:
@@ -72,7 +74,7 @@ def explain(reports: dict[str, Report], differing: Differing, checks: Checks) ->
             )
         )
     ordered = sorted(by_cause.values(), key=lambda pairs: -max(cause.cost for cause, _ in pairs))
-    findings = [_finding(pairs) for pairs in ordered] + on_one_side(reports, checks, ordered)
+    findings = [_finding(pairs) for pairs in ordered]
     if unexplained := [gap for gap in gaps if gap.unexplained >= LEFT_OVER]:
         worst = max(unexplained, key=lambda gap: gap.unexplained)
         summary = f"No difference in the facts accounts for {words.times(worst.unexplained)}× on {worst.title}."
@@ -85,12 +87,12 @@ def explain(reports: dict[str, Report], differing: Differing, checks: Checks) ->
                 side=worst.slower,
             )
         )
-    findings.sort(key=lambda finding: SEVERITIES.index(finding.severity))
     return Explanation(
         gaps=tuple(gaps),
         findings=tuple(findings),
         set_aside=_set_aside(reports, blamed, bool(differing.gaps or differing.alike)),
         untested=_unexercised(reports, differing),
+        reported=frozenset(by_cause),
     )
 
 
@@ -210,25 +212,26 @@ def _said(gap: Gap) -> str:
     return words.sentence(f"{gap.title}: {slow} on {gap.slower}, and {fast} on {gap.faster}")
 
 
-def on_one_side(
-    reports: Mapping[str, Report], checks: Checks, used: Sequence[list[tuple[Cause, Gap]]] = ()
+def other_faults(
+    reports: Mapping[str, Report], checks: Checks, reported: Collection[Reported] = ()
 ) -> list[Finding]:
-    """A fault on one side alone matters even if no shared benchmark shows it, as with an unused GPU."""
-    reported = {(gap.slower, *cause.key) for pairs in used for cause, gap in pairs}
+    """List each warning and error that explains no gap, once, with the sides that have it.
+
+    A fault matters even if no benchmark shows it, or if every side has it.
+    """
     about_the_shell = {id for id, check in checks.items() if check.scope == "shell"}
-    (first, one), (second, other) = reports.items()
-    return [
-        replace(finding, summary=f"On {name} only: {finding.summary}", side=name)
-        for name, report, against in ((first, one, other), (second, other, one))
-        for finding in own_findings(report, against)
-        if finding.severity != "note"
-        and (name, *finding.key) not in reported
-        and not any(
-            theirs.id == finding.id and theirs.remedy == finding.remedy
-            for theirs in against.findings
-        )
-        and (finding.severity == "error" or finding.id not in about_the_shell)
-    ]
+    faults: dict[tuple[object, ...], dict[str, Finding]] = {}
+    for name, report in reports.items():
+        for finding in report.failing("warning"):
+            is_relevant = finding.severity == "error" or finding.id not in about_the_shell
+            if is_relevant and (name, *finding.key) not in reported:
+                faults.setdefault(_with_values(finding, report), {})[name] = finding
+    findings = []
+    for by_side in faults.values():
+        side, finding = next(iter(by_side.items()))
+        where = "every side" if len(by_side) == len(reports) else words.some(list(by_side))
+        findings.append(replace(finding, summary=f"On {where}: {finding.summary}", side=side))
+    return findings
 
 
 def described_differences(reports: Mapping[str, Report], but: Collection[str] = ()) -> list[str]:

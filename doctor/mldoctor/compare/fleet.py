@@ -9,7 +9,7 @@ from ..model.facts import Measurement
 from ..model.findings import SEVERITIES, Finding
 from ..model.report import Comparison, Gap, Group, Report
 from ..report import summary, words
-from .causes import UNEXPLAINED, Checks, explain
+from .causes import UNEXPLAINED, Checks, Reported, explain, other_faults
 from .differences import Trait, differences, traits
 from .gaps import Side, between_runs
 
@@ -44,9 +44,13 @@ def survey(
     reports: Iterable[tuple[str, Report]], checks: Checks
 ) -> tuple[Report, Comparison, list[Finding]] | None:
     """The usual node's report, the groups and gaps, and the findings. None without two reports."""
-    groups: dict[tuple[frozenset[Trait], frozenset[str]], Nodes] = {}
+    groups: dict[tuple[frozenset[Trait], frozenset[object]], Nodes] = {}
     for name, report in reports:
-        faults = frozenset(finding.id for finding in report.findings if finding.severity != "note")
+        # A warning's key can hold a measured figure, which differs between like nodes.
+        faults = frozenset(
+            fault.key if fault.severity == "error" else fault.id
+            for fault in report.failing("warning")
+        )
         signature = (frozenset(traits(report.facts).values()), faults)
         groups.setdefault(signature, Nodes(report)).add(name, report)
     if sum(len(nodes.names) for nodes in groups.values()) < 2:
@@ -58,13 +62,15 @@ def survey(
     described = [Group(tuple(usual.names), "the usual node: " + summary.target_line(norm.facts))]
     gaps: list[Gap] = []
     findings: list[Finding] = []
-    for nodes in odd:
-        name, report = words.some(nodes.names), nodes.typical()
+    reported: set[Reported] = set()
+    typical = {words.some(nodes.names): nodes.typical() for nodes in odd}
+    for nodes, (name, report) in zip(odd, typical.items(), strict=True):
         differing = between_runs(
             Side(name=name, facts=report.facts), Side(name=usual_name, facts=norm.facts)
         )
         explained = explain({name: report, usual_name: norm}, differing, checks)
         gaps += explained.gaps
+        reported |= explained.reported
         findings += [finding for finding in explained.findings if finding.id != UNEXPLAINED]
         said = [
             f"{t.subject}: {t.value}, not {v}" for t, v in differences(report.facts, norm.facts)
@@ -77,11 +83,7 @@ def survey(
         {(f.side, f.id, f.remedy and f.remedy.text): f for f in reversed(findings)}.values()
     )[::-1]
     findings += [found for nodes in groups.values() for found in _stragglers(nodes)]
-    if not odd:
-        findings += [
-            replace(f, summary=f"On every node: {f.summary}", side=usual_name)
-            for f in norm.failing("warning")
-        ]
+    findings += other_faults({usual_name: norm, **typical}, checks, reported)
     worst = {gap.slower: gap.ratio for gap in sorted(gaps, key=lambda gap: gap.ratio)}
     findings.sort(
         key=lambda finding: (SEVERITIES.index(finding.severity), -worst.get(finding.side or "", 1))

@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping
 
+from msgspec.structs import replace
+
 from ..model.findings import Finding
 from ..model.report import Comparison, Gap, Report
 from ..report.words import duration, times
-from .causes import Checks, described_differences, on_one_side
+from .causes import Checks, described_differences, other_faults
 from .differences import differing_packages
 from .gaps import BETWEEN_RUNS
 from .growth import grown_lines
@@ -14,6 +16,7 @@ GROWN = "compare.grown"
 
 
 def compare_jobs(reports: Mapping[str, Report], checks: Checks) -> tuple[Comparison, list[Finding]]:
+    """Compare a job before and after a change. Only a slower second run gives a warning."""
     jobs = {name: report.facts.job for name, report in reports.items() if report.facts.job}
     are_whole = all(job.exit_status == 0 for job in jobs.values())
     faster, slower = sorted(jobs, key=lambda name: jobs[name].seconds) if are_whole else jobs
@@ -47,7 +50,8 @@ def compare_jobs(reports: Mapping[str, Report], checks: Checks) -> tuple[Compari
         )
     differences = (*described_differences(reports), *differing_packages(reports).values())
     comparison = Comparison(tuple(reports), gaps, untested=differences, grown=grown, of="jobs")
-    return comparison, [
-        *on_one_side(reports, checks),
-        Finding("note", summary, id=GROWN, side=slower),
-    ]
+    notes = [replace(fault, severity="note") for fault in other_faults(reports, checks)]
+    growth = Finding("note", summary, id=GROWN, side=slower)
+    if gaps and slower == list(reports)[1]:
+        return comparison, [replace(growth, severity="warning"), *notes]
+    return comparison, [*notes, growth]
