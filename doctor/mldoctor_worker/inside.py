@@ -76,11 +76,11 @@ def _read(path: str) -> bytes:
         return b""
 
 
-def _write(seen: bytes) -> None:
-    path = f"{FOLDER}/seen-{getpid()}"
+def _write(name: str, data: bytes) -> None:
+    path = f"{FOLDER}/{name}-{getpid()}"
     descriptor = open_descriptor(path + ".new", TO_WRITE, 0o666)
     try:
-        write(descriptor, seen)
+        write(descriptor, data)
     finally:
         close(descriptor)
     replace(path + ".new", path)
@@ -183,6 +183,9 @@ class Observer:
         self._has_ended = False
         self._task = ""  # where Linux lists the thread
         self._stop = self._running = allocate_lock()
+        # A function's first call can make containers, so these are first called here.
+        _call_without_collecting(self._weight)
+        _write("started", b"")
 
     def start(self) -> None:
         if self._has_ended or self._running.locked():
@@ -263,10 +266,11 @@ class Observer:
         if hasattr(_thread, "get_native_id"):
             self._task = f"/proc/self/task/{_thread.get_native_id()}"
         timeouts = {weight: (True, INTERVAL_S * weight) for weight in (1, LATER_WEIGHT)}
-        wait, look, encode, unwritten = stop.acquire, self._look, self._encode, 0
+        wait, weight, look, encode = stop.acquire, self._weight, self._look, self._encode
         started.release()
-        while not wait(*timeouts[self._weight()]):
-            unwritten += self._weight()
+        unwritten = 0
+        while not wait(*timeouts[weight()]):
+            unwritten += weight()
             _call_without_collecting(look)
             if self._unread_sources:
                 while self._unread_sources:
@@ -275,7 +279,7 @@ class Observer:
                 _call_without_collecting(look)
             if unwritten >= LOOKS_PER_WRITE and self._seen:
                 unwritten = 0
-                _write(_call_without_collecting(encode))
+                _write("seen", _call_without_collecting(encode))
 
     def _weight(self) -> int:
         return 1 if self._looks < ENOUGH_LOOKS else LATER_WEIGHT

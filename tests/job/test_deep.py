@@ -192,6 +192,21 @@ def test_it_reads_stored_attributes_and_runs_none_of_the_objects_code():
     assert [stored_attribute(model, name) for name in names] == [1, 2, 3, None, None, None, None]
 
 
+@pytest.mark.parametrize("name", ["tensorflow1", "lowest", None], ids=str)
+def test_its_thread_starts_no_garbage_collection(name, tmp_path, real):
+    source = """
+import gc, threading, time
+threads = set()
+gc.callbacks.append(lambda phase, info: threads.add(threading.get_ident()))
+gc.set_threshold(3)
+for _ in range(8):
+    gc.collect(), time.sleep(0.1)
+print(threads == {threading.get_ident()})
+"""
+    python = real(name) / "bin/python" if name else sys.executable
+    assert observed(tmp_path, source, python)[0] == "True\n"
+
+
 def test_it_does_not_finish_a_lazy_import(tmp_path):
     source = """
 import importlib.util, sys, time
