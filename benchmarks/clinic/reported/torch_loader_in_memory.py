@@ -30,8 +30,8 @@ def epoch_from_loader():
 
 
 def epoch_by_indexing():
-    for x, y in DataLoader(loader.dataset, sampler=loader.batch_sampler, batch_size=None):
-        step(x, y)
+    for rows in torch.randperm(len(features)).split(BATCH):
+        step(features[rows], labels[rows])
     return len(features)
 
 
