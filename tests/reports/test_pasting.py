@@ -113,6 +113,7 @@ def test_a_name_that_no_shell_can_put_back_is_quoted_and_explained(home):
         "/'home/<user>/env/bin/python' -V",
     )
     assert "--no-redact" in report.findings[0].remedy.text
+    assert redacted(report).findings == report.findings
 
 
 @pytest.mark.parametrize("shell", ["sh", "fish"])

@@ -139,7 +139,8 @@ def _for_pasting(
     commands = tuple(map(line, remedy.commands))
     variables = {name: value(name, text) for name, text in remedy.set.items()}
     text = re.sub("`([^`]+)`", lambda code: f"`{line(code[1])}`", remedy.text)
-    if any(map(PLACEHOLDER.search, (*commands, *variables.values()))):
+    is_spoilt = any(map(PLACEHOLDER.search, (*commands, *variables.values())))
+    if is_spoilt and not text.startswith(PARTLY_HIDDEN):  # a saved report may have it already
         text = f"{PARTLY_HIDDEN} {text}"
     return replace(remedy, text=text, set=variables, commands=commands)
 
