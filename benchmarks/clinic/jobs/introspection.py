@@ -125,12 +125,13 @@ def has_finalizers():
 
 
 def sums(size=100):
-    """The work that the tools below run."""
-    matrix, total = numpy.ones((size, size)), 0
-    for _ in range(4):
-        time.sleep(0.15)
-        total += multiply(matrix)
-    print(total)
+    """The work that the tools below run. With so many calls, most looks find the tool at work."""
+    repeat(lambda: add(size, add(size, add(size, 1))))
+    print(multiply(numpy.ones((size, size))))
+
+
+def add(first, second):
+    return first + second
 
 
 def multiply(matrix):
@@ -138,18 +139,19 @@ def multiply(matrix):
 
 
 def traces():
-    lines = []
+    events = []
 
     def tracer(frame, event, argument):
-        if frame.f_code is sums.__code__:
-            lines.append(frame.f_lineno)
-            return tracer
-        return None
+        if frame.f_code is not add.__code__:
+            return None
+        events.append((event, frame.f_lineno))
+        time.sleep(LOOK_S)
+        return tracer
 
     sys.settrace(tracer)
-    sums()
+    total = add(1, 2)
     sys.settrace(None)
-    print(lines)
+    print(total, events)
 
 
 def run_under(*tool, **options):
@@ -157,7 +159,7 @@ def run_under(*tool, **options):
 
 
 def under_pdb():
-    commands = "break multiply\ncontinue\nup\np total\ndown\nclear 1\ncontinue\nquit\n"
+    commands = "break multiply\ncontinue\nup\np size\ndown\nclear 1\ncontinue\nquit\n"
     run_under("pdb", input=commands.encode())
 
 
@@ -174,7 +176,7 @@ def profile_with(module):
         path = os.path.join(folder, "profile")
         run_under(module, "-o", path)
         calls = pstats.Stats(path).stats
-    print(sorted((key[2], calls[key][0]) for key in calls if key[0] == __file__))
+    print(sorted(key[2] for key in calls if key[0] == __file__))
     print([key[2] for key in calls if "mldoctor-" in key[0]])
 
 
