@@ -21,7 +21,7 @@ IN_TARGET = [
 LAYERS = [
     {"__init__", "__main__", "cli", "api", "testing"},
     {"commands"},
-    {"proof", "compare", "monitor", "requirements", "config"},
+    {"proof", "experiments", "compare", "monitor", "requirements", "config"},
     {"diagnosis", "gather", "report"},
     {"workloads", "registry"},
     {"environments", "trials"},

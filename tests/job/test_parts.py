@@ -163,16 +163,14 @@ def test_what_a_stack_shows(stack, expected, tmp_path):
 )
 def test_a_metric_is_read_as_people_print_it(pattern, output, kind, rate):
     metric = Metric(pattern)
-    for line, spans in matches(pattern, [output]):
-        metric.read(line, spans)
-    assert (metric.kind, metric.take()) == (kind, rate and pytest.approx(rate))
+    found = metric.rate_of(matches(pattern, [output]))
+    assert (metric.kind, found) == (kind, rate and pytest.approx(rate))
 
 
 def test_a_metric_that_could_be_either_is_not_guessed():
     metric = Metric(r"score (\d+)")
-    metric.read("score 5", [(6, 7)])
     with pytest.raises(UsageError, match="--metric-is"):
-        metric.take()
+        metric.rate_of([("score 5", [(6, 7)])])
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")

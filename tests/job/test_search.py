@@ -1,61 +1,24 @@
 """The search of `compare A B -- COMMAND`, on made-up packages and a simulated clock."""
 
-import contextlib
-import math
-import random
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from packaging.version import Version
 
 from helpers import stack_of
 from mldoctor.compare.answer import Answer
-from mldoctor.compare.investigation import Investigation
-from mldoctor.compare.profiled import Profiled
 from mldoctor.environments.distributions import Distribution
 from mldoctor.environments.installation import Installation, Interpreter
+from mldoctor.environments.mixes import Mixer
 from mldoctor.errors import CannotMix
+from mldoctor.experiments.culprits import CulpritSearch
+from mldoctor.experiments.releases import examine_releases
+from mldoctor.model.environment import Environment
 from mldoctor.model.job import Job
-from mldoctor.model.record import Unknown
-from mldoctor.process.deadline import Deadline
 from mldoctor.testing import make_facts
-from mldoctor.workloads.runner import Runner
-from mldoctor.workloads.runs import Run
-
-
-class Clock(Deadline):
-    time = 0.0
-
-    def now(self):
-        return self.time
-
-
-class NeverBusy:
-    def read(self):
-        return Unknown("simulated")
-
-    def since(self, start):
-        return start
-
-
-class Simulated(Runner):
-    """`seconds` gives a run's time from its versions and variables, or None if it fails."""
-
-    def __init__(self, seconds, clock, noise, seed):
-        self.seconds, self.clock, self.noise, self.count = seconds, clock, noise, 0
-        self.random = random.Random(seed)
-
-    def run(self, installation, label, limit_s, watching=contextlib.nullcontext):
-        self.count += 1
-        versions = {name: each.version for name, each in installation.distributions.items()}
-        seconds = self.seconds(versions | dict(installation.variables))
-        if seconds is None:
-            return Run(seconds=0.1, failure="exited with status 1", status=1)
-        seconds *= math.exp(self.random.gauss(0, self.noise))
-        self.clock.time += seconds
-        return Run(seconds=seconds, rate=1 / seconds)
-
-    def has_imported(self, distribution):
-        return True
+from mldoctor.workloads.side import Side
+from simulation import Simulation
 
 
 def package(name, version, requires=(), abi=None):
@@ -74,25 +37,42 @@ def side(version, *own, count=15, series="3.11", variables=None):
         free_threaded=False,
         folders=(),
     )
-    return Installation(
-        python=python, distributions={p.name: p for p in packages}, variables=variables or {}
-    )
+    return {
+        "installation": Installation(python=python, distributions={p.name: p for p in packages}),
+        "environment": Environment(python=python.executable, variables=variables or {}),
+    }
 
 
 def search(seconds, slow=None, fast=None, *, hot=None, noise=0.04, seed=0, budget=600, index=None):
-    """`hot` is the package in which the profiles show the time."""
-    clock = Clock(budget)
-    runner, sides = Simulated(seconds, clock, noise, seed), []
-    for name, installation in (("old", fast or side("1")), ("new", slow or side("2"))):
-        run = runner.run(installation, name, math.inf)
-        stack = stack_of(f"<module> (job.py:1);work (/x/site-packages/{hot}/core.py:5)")
-        stacks, job = {stack: run.seconds} if hot else {}, Job("", run.seconds)
-        sides.append(
-            Profiled(name=name, installation=installation, run=run, job=job, stacks=stacks)
-        )
-    found = Investigation(*sides, runner, clock, NeverBusy(), index)
-    found.run(obstacle=None)
-    return found, Answer(found, make_facts(), None).findings(), runner.count
+    """`seconds` gives a run's time from its versions and variables, or None if it fails.
+
+    `hot` is the package in which the profiles show the time.
+    """
+
+    def seconds_of(side):
+        installed = side.mixer.mix(side.changes) if side.mixer else side.installation
+        versions = {name: each.version for name, each in installed.distributions.items()}
+        return seconds(versions | dict(side.environment.variables))
+
+    def mixer_for(slow, fast):
+        return Mixer(slow.installation, fast.installation, Path(), index)
+
+    job = Simulation(seconds_of, noise=noise, seed=seed, budget_s=budget)
+    sides = [
+        Side(name=name, command=(), **given)
+        for name, given in (("old", fast or side("1")), ("new", slow or side("2")))
+    ]
+    stack = stack_of(f"<module> (job.py:1);work (/x/site-packages/{hot}/core.py:5)")
+    firsts = {side.name: job.warm_up(side).seconds for side in sides}
+    stacks = {name: {stack: seconds} if hot else {} for name, seconds in firsts.items()}
+    found, releases = CulpritSearch(job.trials, sides, stacks, mixer_for), []
+    with job.trials.until_stopped():
+        found.run()
+        releases += examine_releases(found, found.culprits[0], index) if index else []
+    answer = Answer(found, make_facts(), releases)
+    comparison = answer.comparison({name: Job("", seconds) for name, seconds in firsts.items()})
+    report = SimpleNamespace(comparison=comparison, tuning=job.trials.tuning())
+    return report, answer.findings(), job.trials.count
 
 
 def slowed_by(*names):
@@ -133,19 +113,19 @@ def test_noise_alone_blames_nothing(noise):
 def test_a_slow_first_run_is_no_gap():
     times = iter([1, 4])
     found, findings, _ = search(lambda have: next(times, 1), hot="p001")
-    assert findings == () and found.is_level
+    assert findings == () and found.comparison.alike == ("job",)
 
 
 def test_the_sides_change_places_when_the_first_runs_misled():
     times = iter([1.2, 1])
-    found, findings, _ = search(lambda have: next(times, None) or slowed_by("p004")(have))
-    assert found.slow.name == "new" and blamed(findings) == ["p004"]
+    _, findings, _ = search(lambda have: next(times, None) or slowed_by("p004")(have))
+    assert findings[0].side == "new" and blamed(findings) == ["p004"]
 
 
 def test_two_culprits_are_each_confirmed():
     found, findings, _ = search(slowed_by("p002", "p012"))
     assert blamed(findings) == ["p002", "p012"] and findings[1].trial.given == ("p002",)
-    assert found.unexplained < 1.2
+    assert found.comparison.gaps[0].unexplained < 1.2
 
 
 def test_two_packages_that_help_only_together_are_named_together():
@@ -183,17 +163,16 @@ def test_a_variable_is_blamed_and_an_unknown_ones_value_is_not_shown():
     sides = side("2", variables={"OMP_NUM_THREADS": "2"}), side("1")
     assert search(slowed_by("OMP_NUM_THREADS"), *sides)[1][0].remedy.unset == ("OMP_NUM_THREADS",)
     sides = side("2", variables={"CACHE": "2"}), side("1", variables={"CACHE": "hunter2hunter2"})
-    found, findings, runs = search(slowed_by("CACHE"), *sides)
-    answer = Answer(found, make_facts(), None)
+    found, findings, _ = search(slowed_by("CACHE"), *sides)
     assert blamed(findings) == ["CACHE"]
-    assert "hunter2" not in repr((findings, answer.tuning(runs), answer.comparison(("a", "b"))))
+    assert "hunter2" not in repr((findings, found))
 
 
 def test_what_no_swap_explains_is_said():
     slow = side("2", variables={"PATH": "slow"})  # which is never swapped
     found, findings, _ = search(lambda have: slowed_by("p001")(have) * (1 + ("PATH" in have)), slow)
     assert [finding.id for finding in findings] == ["compare.culprit", "compare.unexplained"]
-    assert found.unexplained == pytest.approx(2, rel=0.15)
+    assert found.comparison.gaps[0].unexplained == pytest.approx(2, rel=0.15)
 
 
 def test_across_pythons_a_compiled_package_is_only_a_suspect():
@@ -206,7 +185,7 @@ def test_across_pythons_a_compiled_package_is_only_a_suspect():
 
 def test_when_the_budget_ends_it_says_what_it_knew():
     found, (finding,), _ = search(slowed_by("p011"), hot="p011", budget=9)
-    assert found.unfinished == "the budget ran out"
+    assert found.tuning.unfinished == "the budget ran out"
     assert (finding.id, finding.severity, finding.subject) == ("compare.suspect", "note", "p011")
 
 
@@ -225,8 +204,8 @@ def test_releases_are_bisected_round_one_that_cannot_be_had():
         lambda have: 3 if 1.3 <= float(have["p001"]) < 3 else 1, index=Index()
     )
     assert finding.evidence[:2] == (
-        "The first slow release is 1.4, and 1.2 is fast. Between them, 1.3 did not run.",
         "The newest release for this Python, 3, has fixed it.",
+        "The first slow release is 1.4, and 1.2 is fast. Between them, 1.3 did not run.",
     )
 
 

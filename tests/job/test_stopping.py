@@ -12,9 +12,11 @@ import pytest
 from helpers import is_alive, until
 from mldoctor.errors import UsageError
 from mldoctor.model.environment import Environment
+from mldoctor.process import launch
 from mldoctor.process.pool import worker_pool
-from mldoctor.workloads import output, runs
 from mldoctor.workloads.metric import Metric
+from mldoctor.workloads.runner import Runner, RunOptions
+from mldoctor.workloads.side import Side
 
 pytestmark = [
     pytest.mark.slow,
@@ -26,9 +28,9 @@ linux = pytest.mark.skipif(sys.platform != "linux", reason="needs a subreaper")
 TUNE = """
 import contextlib, signal, sys, mldoctor.cli
 from mldoctor.commands import session
-from mldoctor.workloads import runs
+from mldoctor.process import launch
 session.taking_turns = lambda *_: contextlib.nullcontext(True)
-runs.INTERRUPTED_GRACE_S = runs.GRACE_S = 600
+launch.INTERRUPTED_GRACE_S = launch.GRACE_S = 600
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGHUP, signal.SIG_DFL)
 sys.exit(mldoctor.cli.main(["tune", "--", *sys.argv[1:]]))
@@ -83,10 +85,10 @@ def started(folder, *command):
 
 def run_once(*command, limit_s=math.inf, metric=None):
     with worker_pool(600) as pool:
-        command = runs.Command(
-            pool, [sys.executable, *command], Environment.current(), metric, print
+        side = Side(
+            name="job", command=(sys.executable, *command), environment=Environment.current()
         )
-        return command.run((), limit_s)
+        return Runner(pool, RunOptions(metric=metric, notify=print)).run(side, limit_s)
 
 
 @pytest.mark.parametrize(
@@ -126,7 +128,7 @@ def test_a_second_ctrl_c_ends_the_job_at_once(folder):
 @linux
 @pytest.mark.parametrize("escape", ["getpid", "setpgrp", "setsid"])
 def test_what_a_run_leaves_behind_is_asked_to_end(escape, folder, monkeypatch):
-    monkeypatch.setattr(runs, "GRACE_S", 600)
+    monkeypatch.setattr(launch, "GRACE_S", 600)
     (folder / "go").touch()
     assert run_once("-c", LEAVER, escape).rate
     assert (folder / "saved").read_text() == f"[{signal.SIGTERM.value}]"
@@ -134,7 +136,7 @@ def test_what_a_run_leaves_behind_is_asked_to_end(escape, folder, monkeypatch):
 
 @linux
 def test_what_does_not_end_in_time_is_killed(folder, monkeypatch):
-    monkeypatch.setattr(runs, "GRACE_S", 0.2)
+    monkeypatch.setattr(launch, "GRACE_S", 0.2)
     leaver = LEAVER.replace(
         'os.path.exists("pid")', '(os.path.exists("pid") and open("pid").read())'
     )
@@ -143,7 +145,7 @@ def test_what_does_not_end_in_time_is_killed(folder, monkeypatch):
 
 
 def test_a_run_that_is_too_slow_may_clean_up_and_has_no_rate(folder, monkeypatch):
-    monkeypatch.setattr(runs, "GRACE_S", 600)
+    monkeypatch.setattr(launch, "GRACE_S", 600)
     # The handler is not there from the first moment, so the signal is held back until it is.
     (folder / "job.py").write_text(
         JOB.replace(
@@ -161,7 +163,7 @@ def test_a_run_that_is_too_slow_may_clean_up_and_has_no_rate(folder, monkeypatch
 
 
 def test_a_pattern_that_backtracks_ends_the_run_with_an_error(monkeypatch):
-    monkeypatch.setattr(output, "MATCH_AT_MOST_S", 0.2)
-    code = "import time; print('a' * 99, flush=True); time.sleep(999)"
+    monkeypatch.setattr("mldoctor.workloads.metric.MATCH_S", 0.2)
+    code = "print('a' * 99)"
     with pytest.raises(UsageError, match="backtracks"):
         run_once("-c", code, metric=Metric(r"(?:\w+\W*)+([0-9.]+) it/s"))

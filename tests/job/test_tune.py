@@ -8,16 +8,12 @@ import pytest
 
 from helpers import KEEP, NEVER_BUSY, run
 from mldoctor import Finding, Remedy
-from mldoctor.commands.tune import _attempt, _remaining
-from mldoctor.model.environment import names_of, unsetting
-from mldoctor.model.job import Tuning
-from mldoctor.model.machine import Load
-from mldoctor.model.options import silent
-from mldoctor.process.deadline import Deadline
-from mldoctor.proof.tuner import Tuner
+from mldoctor.commands.tune import _unsettled
+from mldoctor.experiments.tuning import find_gain
+from mldoctor.model.environment import Environment, names_of, unsetting
 from mldoctor.report.job import attempt_rows
-from mldoctor.workloads.command import RunHistory
-from mldoctor.workloads.runs import Run
+from mldoctor.workloads.side import Side
+from simulation import Simulation
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs sh")
 SET = {"MALLOC_PERTURB_": "1", "KMP_BLOCKTIME": "7"}
@@ -117,44 +113,17 @@ def test_a_budget_that_is_too_small_is_no_clean_bill(tmp_path):
     assert "Could not tell" in done.stdout and "budget" in done.stdout
 
 
-class Imagined(Deadline):
-    """Stands for the command, the clock and the load meter."""
-
-    def __init__(self, seconds, budget_s=1e6, spoilers=()):
-        self.seconds, self.clock, self.runs, self.spoilers = seconds, 0, 0, spoilers
-        super().__init__(budget_s)
-        first_s = seconds(set(), 0) or 1
-        self.history = RunHistory(self.run, Run(seconds=first_s, rate=1 / first_s), self, silent)
-        self.tuner = Tuner(self.history, self)
-
-    def now(self):
-        return self.clock
-
-    def read(self):
-        return None
-
-    def since(self, start):
-        return Load(0, 0, spoilers=self.spoilers)
-
-    def run(self, changes, limit_s):
-        self.runs += 1
-        seconds = self.seconds(names_of(changes), self.runs)
-        self.clock += seconds or 0.1
-        return (
-            Run(seconds=seconds, rate=1 / seconds)
-            if seconds
-            else Run(seconds=0.1, failure="crashed")
-        )
-
-
 def contest(seconds, *remedies, **more):
-    command = Imagined(seconds, **more)
-    best = command.tuner.best([unsetting(names) for names in remedies])
-    return names_of(best or ()), best and command.tuner.confirm(best), command
+    """`seconds` gives a run's time from the names that it changes, and the number of the run."""
+    job = Simulation(lambda side: seconds(names_of(side.changes), job.trials.count - 1), **more)
+    side = Side(name="job", command=(), environment=Environment(python="", variables={}))
+    job.warm_up(side)
+    found = find_gain(job.trials, side, [unsetting(names) for names in remedies])
+    return names_of(found[0] if found else ()), found and found[1].trial, job.trials
 
 
 def test_a_busy_machine_confirms_nothing():
-    _, trial, _ = contest(lambda on, run: 1 if on else 3, "A", spoilers=("processes",))
+    _, trial, _ = contest(lambda on, run: 1 if on else 3, "A", busy_from=2)
     assert (trial.verdict, trial.reason_code, trial.speedup) == ("untested", "busy", None)
 
 
@@ -169,8 +138,9 @@ def test_a_large_gain_takes_twelve_runs_at_most():
     best, trial, command = contest(
         lambda on, run: (1 if "A" in on else 2.1) + run % 3 / 50, "A", "AB", "C", "D", "E", "F"
     )
-    assert (best, trial.verdict) == ({"A"}, "confirmed") and command.history.count <= 12
-    assert "when combined" in command.tuner.attempt(unsetting("F")).remark
+    assert (best, trial.verdict) == ({"A"}, "confirmed") and command.count <= 12
+    together = command.tuning().attempts[-1]
+    assert together.change.startswith("unset B, unset C") and not together.confirmed
 
 
 def test_a_large_gain_does_not_hide_a_second_one():
@@ -192,34 +162,31 @@ def test_a_remedy_that_fails_now_and_then_is_unsafe():
 
 @pytest.mark.parametrize("every", [2, 3, 4, 5])
 def test_failures_that_come_with_any_settings_are_the_commands_own(every):
-    command = Imagined(lambda on, run: None if run % every == 0 else 1)
-    held, remedies = command.tuner, [unsetting(name) for name in "ABC"]
-    held.best(remedies)
-    assert command.history.flaky_failure == "crashed"
-    assert not any("crashed" in held.attempt(each).remark for each in remedies)
+    tuning = contest(lambda on, run: None if run and run % every == 0 else 1, *"ABC")[2].tuning()
+    assert tuning.reason_code == "flaky" and "status 1" in tuning.unfinished
+    assert not any("status 1" in each.remark for each in tuning.attempts)
 
 
 def test_only_a_confirmed_gain_is_shown_as_faster():
-    command = Imagined(lambda on, run: 0.8 if on else 1)
-    held, remedy = command.tuner, unsetting("A")
-    held.best([remedy])
-    attempts = (_attempt(held, remedy, None), _attempt(held, remedy, remedy))
-    unproved, proved = (row[2] for row in attempt_rows(Tuning("", 1, attempts)))
+    unproved, proved = (
+        next(attempt_rows(contest(lambda on, run: 0.8 if on else 1, "A", **more)[2].tuning()))[2]
+        for more in ({"busy_from": 2}, {})
+    )
     assert unproved == "no clear gain" and "faster" in proved
 
 
 def test_the_diagnosis_stays_when_no_variable_helps():
     gil = Finding("warning", "GIL", remedy=Remedy("Use processes."), id="job.gil")
     one = Finding("warning", "One", remedy=Remedy("Unset it.", unset=("A",)), id="job.one-thread")
-    tried = unsetting("A")
-    kept = _remaining([gil, one], [tried], None, finished=True)
+    kept = _unsettled([gil, one], {"A"}, is_proved=False)
     assert kept[0] == gil and (kept[1].severity, kept[1].remedy) == ("note", None)
-    assert _remaining([gil, one], [], None, finished=False) == [gil, one]
-    assert _remaining([gil, one], [tried], tried, finished=True) == [gil]
+    assert _unsettled([gil, one], set(), is_proved=False) == [gil, one]
+    assert _unsettled([gil, one], {"A"}, is_proved=True) == [gil]
 
 
 def test_a_slow_command_is_confirmed_within_the_budget():
-    best, trial, clock = contest(
-        lambda on, run: 10 + run % 3 / 9 if "B" in on else 100, "A", "B", "C", budget_s=600
+    best, trial, trials = contest(
+        lambda on, run: 10 + run % 3 / 9 if "B" in on else 100, "A", "B", "C", budget_s=700
     )
-    assert (best, trial.verdict, trial.pairs) == ({"B"}, "confirmed", 3) and clock.remaining_s >= 0
+    assert (best, trial.verdict, trial.pairs) == ({"B"}, "confirmed", 3)
+    assert trials.deadline.remaining_s >= 0

@@ -1,18 +1,16 @@
 """`mldoctor compare A B [C ...]`, and `mldoctor compare A B -- COMMAND`."""
 
 import argparse
+import functools
 import glob
 import os
 
 from ..commands.compare import compare
 from ..environments.find import is_python
 from ..errors import UsageError
-from .complain import complain
 from .output import check_outputs, deliver
 from .progress import progress
 from .settings import options_of
-
-INTERRUPTED = 130
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -35,7 +33,7 @@ def run(arguments: argparse.Namespace) -> int:
 def _with_command(arguments: argparse.Namespace) -> int:
     from ..commands.compare_command import compare_command
     from ..commands.sides import read_sources
-    from .runs import announce_runs, metric_of, options_for_runs
+    from .runs import run_experiment
 
     if not arguments.words:
         raise UsageError("give the command after --")
@@ -43,16 +41,8 @@ def _with_command(arguments: argparse.Namespace) -> int:
         raise UsageError("with a command, compare takes exactly two environments")
     if arguments.mode == "quick":
         raise UsageError("--quick does not measure, so it cannot go with a command")
-    metric, options = metric_of(arguments), options_for_runs(arguments)
-    sources = read_sources(arguments.sources, may_download=options.download)
-    check_outputs(arguments)
-    announce_runs(options)
-    with progress(arguments) as show:
-        report, was_interrupted = compare_command(
-            sources, arguments.words, metric, options, progress=show, notify=complain
-        )
-    status = deliver(report, arguments)
-    return INTERRUPTED if was_interrupted else status
+    sources = read_sources(arguments.sources, may_download=arguments.download)
+    return run_experiment(arguments, functools.partial(compare_command, sources, arguments.words))
 
 
 def _expanded(source: str) -> list[str]:

@@ -1,32 +1,39 @@
 """What tune and compare share, since both run the user's command many times."""
 
 import argparse
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
 from ..errors import UsageError
-from ..model.options import Options
+from ..model.options import Options, Progress
+from ..model.report import Report
 from ..workloads.metric import Metric
+from ..workloads.runner import RunOptions
 from .complain import complain
+from .output import check_outputs, deliver
+from .progress import progress
 from .settings import options_of
 
 BUDGET_S = 600.0
+INTERRUPTED = 130
 
 
-def metric_of(arguments: argparse.Namespace) -> Metric | None:
+def run_experiment(
+    arguments: argparse.Namespace, experiment: Callable[[Options, RunOptions, Progress], Report]
+) -> int:
     if arguments.metric_is and arguments.metric is None:
         raise UsageError("--metric-is goes with --metric")
-    return None if arguments.metric is None else Metric(arguments.metric, arguments.metric_is)
-
-
-def options_for_runs(arguments: argparse.Namespace) -> Options:
+    metric = None if arguments.metric is None else Metric(arguments.metric, arguments.metric_is)
     budget_s = arguments.budget or BUDGET_S
-    return replace(options_of(arguments), budget_s=budget_s, download=arguments.download)
-
-
-def announce_runs(options: Options) -> None:
+    options = replace(options_of(arguments), budget_s=budget_s, download=arguments.download)
+    check_outputs(arguments)
     complain(
-        f"your command will run many times, for up to {options.budget_s:g} s in all, with no keyboard "
+        f"your command will run many times, for up to {budget_s:g} s in all, with no keyboard "
         "input and its output hidden. A slow run is stopped early. Press Ctrl-C now if that could "
         "damage your files."
     )
+    with progress(arguments) as show:
+        report = experiment(options, RunOptions(metric=metric, notify=complain), show)
+    status = deliver(report, arguments)
+    return INTERRUPTED if report.tuning and report.tuning.reason_code == "interrupted" else status

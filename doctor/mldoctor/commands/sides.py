@@ -1,21 +1,32 @@
-"""The two sides of `compare A B -- COMMAND`: environments, or lists of packages."""
+"""Makes the sides of an experiment from what the user gave: a command, environments or lists."""
 
+import contextlib
+import os
+import re
+import shutil
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from msgspec.structs import replace
 
+from ..environments.activation import activated
 from ..environments.download import Downloader
-from ..environments.find import find_python, is_python
+from ..environments.find import find_python, identity, is_python
 from ..environments.installation import Installation, read_installation
-from ..environments.mixes import from_list
-from ..errors import UsageError
+from ..environments.links import entered
+from ..environments.mixes import Mixer
+from ..errors import CannotExamine, CannotRun, OutOfTime, UsageError
+from ..model.environment import OWN_PYTHON, Environment
 from ..model.record import Record
-from ..process.command_line import given_variables
+from ..process.command_line import given_variables, runnable, without_leading_variables
 from ..process.pool import WorkerPool
 from ..report.debug_log import conceal
 from ..report.words import some
 from ..requirements.pins import PackageList, read_list
+from ..workloads.side import Side
 from .compare import names_of_sources
+
+ANY_PYTHON = re.compile(r"python[\d.]*")
 
 
 class Source(Record, frozen=True, kw_only=True):
@@ -24,8 +35,40 @@ class Source(Record, frozen=True, kw_only=True):
     packages: PackageList | None = None
 
 
+def side_as_given(words: Sequence[str]) -> Side:
+    """The variables of a leading `env A=1` join the others, so that they can be tuned too."""
+    words, leading = without_leading_variables(words)
+    variables = given_variables() | leading
+    conceal(variables)
+    try:
+        runnable(words, variables.get("PATH"))
+    except CannotRun as error:
+        raise UsageError(str(error)) from None
+    environment = Environment(python=OWN_PYTHON, variables=variables)  # the command names its own
+    return Side(name="the command", command=tuple(words), environment=environment)
+
+
+def copy_of(side: Side, python: str, pool: WorkerPool, downloader: Downloader) -> Side:
+    """The side in a throw-away copy of the environment of `python`."""
+    installation = read_installation(pool, replace(side.environment, python=python))
+    return Side(
+        name="a copy of the environment",
+        command=_for_any_side(side.command, [installation]),
+        environment=side.environment,
+        installation=installation,
+        mixer=Mixer(installation, installation, Path(pool.supervisor.scratch), downloader),
+    )
+
+
+def mixer_between(pool: WorkerPool, downloader: Downloader | None, slow: Side, fast: Side) -> Mixer:
+    assert slow.installation and fast.installation
+    return Mixer(slow.installation, fast.installation, Path(pool.supervisor.scratch), downloader)
+
+
 def read_sources(given: Sequence[str], *, may_download: bool) -> list[Source]:
     pythons, sources = [word for word in given if is_python(word)], []
+    if len(pythons) == 2 and len({identity(find_python(word)) for word in pythons}) == 1:
+        raise UsageError(f"{given[0]} and {given[1]} are the same environment")
     for name, word in zip(names_of_sources(given, pythons), given, strict=True):
         if word in pythons:
             sources.append(Source(name=name, python=find_python(word)))
@@ -39,35 +82,66 @@ def read_sources(given: Sequence[str], *, may_download: bool) -> list[Source]:
     return sources
 
 
-def install_sources(
-    sources: Sequence[Source],
-    pool: WorkerPool,
-    own_variables: Mapping[str, str],
-    downloader: Downloader | None,
-) -> tuple[list[Installation], list[str]]:
-    """Also returns what a list asks for and does not get. `own_variables` are the command's."""
+def sides_of(
+    sources: Sequence[Source], words: Sequence[str], pool: WorkerPool, downloader: Downloader | None
+) -> tuple[list[Side], list[str]]:
+    """Return a side for each source, and what a list of packages asks for and does not get."""
+    words, leading = without_leading_variables(words)
+    scratch, variables = Path(pool.supervisor.scratch), given_variables()
     pythons = [source.python for source in sources if source.python] or [find_python(None)]
-    read = {python: read_installation(pool, python, given_variables()) for python in pythons}
-    installations, left_out = [], []
+    read = {p: read_installation(pool, Environment(python=p, variables=variables)) for p in pythons}
+    command, sides, left_out = _for_any_side(words, list(read.values())), [], []
     for source in sources:
-        installation = read[source.python or pythons[0]]
+        installation, mixer = read[source.python or pythons[0]], None
+        own = activated(pool, installation.python.prefix, variables) | leading
+        conceal(own)
         if source.packages and downloader:
             pins = source.packages.for_python(installation.python.markers)
-            installation, problems = from_list(pins, installation, downloader)
+            try:
+                beside = Mixer(installation, installation, scratch, downloader)
+                installation, problems = beside.with_versions(pins)
+            except OutOfTime:
+                raise CannotExamine("the budget ran out while packages were fetched") from None
+            problems += _not_followed(source.packages, pins, installation)
             left_out += [f"{source.name}, {problem}" for problem in problems]
-            left_out += _not_followed(source.name, source.packages, pins, installation)
-        variables = {**installation.variables, **own_variables}
-        conceal(variables)
-        installations.append(replace(installation, variables=variables))
-    return installations, left_out
+            mixer = Mixer(installation, installation, scratch, downloader)
+        environment = entered(installation.python, own, scratch)
+        side = Side(name=source.name, command=command, environment=environment)
+        sides.append(replace(side, installation=installation, mixer=mixer))
+    return sides, left_out
 
 
 def _not_followed(
-    name: str, packages: PackageList, pins: Mapping[str, str | None], installation: Installation
+    packages: PackageList, pins: Mapping[str, str | None], installation: Installation
 ) -> list[str]:
     said, series = [], installation.python.series
     if direct := [package for package, version in pins.items() if not version]:
-        said.append(f"{name}, {some(direct)}: only releases from an index are fetched")
+        said.append(f"{some(direct)}: only releases from an index are fetched")
     if packages.python and not packages.python.startswith(f"{series}."):
-        said.append(f"{name}, Python {packages.python}: its packages ran on Python {series}")
+        said.append(f"Python {packages.python}: its packages ran on Python {series}")
     return said
+
+
+def _for_any_side(words: Sequence[str], sides: Sequence[Installation]) -> tuple[str, ...]:
+    """Give the command a first word that each installation resolves to its own program."""
+    folder, name = os.path.split(words[0])
+    own = {side.python.scripts for side in sides}
+    own |= {os.path.dirname(side.python.executable) for side in sides}
+    if folder and os.path.abspath(folder) in own:
+        folder = ""
+    if not folder and ANY_PYTHON.fullmatch(name):
+        return ("python", *words[1:])
+    if not folder and shutil.which(name, path=os.pathsep.join(own)):
+        return (name, *words[1:])
+    if ANY_PYTHON.fullmatch(name) or _names_a_python(shutil.which(words[0])):
+        raise UsageError(
+            "the command would always run in the same Python, whatever is swapped. "
+            "Start it with plain `python`, as in: python train.py, or python -m MODULE"
+        )
+    return tuple(words)
+
+
+def _names_a_python(script: str | None) -> bool:
+    with contextlib.suppress(OSError), open(script or "", "rb") as file:
+        return bool(re.match(rb"#! ?\S*/python[\d.]*\s", file.readline(4096)))
+    return False

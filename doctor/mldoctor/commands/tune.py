@@ -6,213 +6,137 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from ..diagnosis.resolve import by_severity
+from ..environments.download import Downloader
 from ..environments.variables import recorded
-from ..errors import CannotExamine, CannotRun, UsageError
-from ..machine.load import LoadMeter, too_busy
-from ..model.environment import OWN_PYTHON, Changes, Environment, described, names_of
-from ..model.findings import CONFIRMED_ABOVE, Finding, Remedy, Trial
-from ..model.foreign import foreign
-from ..model.job import JOB_CHECKS, TUNE_GAIN, Attempt, Tuning
+from ..errors import CannotExamine, CannotMix, UsageError
+from ..experiments.command_trials import CommandTrials, Proof
+from ..experiments.first_run import watch_first_run
+from ..experiments.newest import try_newest_releases
+from ..experiments.tuning import find_gain
+from ..model.environment import Changes, described, names_of
+from ..model.facts import Facts
+from ..model.findings import CONFIRMED_ABOVE, Finding, Remedy
+from ..model.job import JOB_CHECKS, TUNE_GAIN, Attempt
 from ..model.options import Options, Progress
 from ..model.report import CheckResult, Report
-from ..monitor.watcher import Watcher
-from ..process.command_line import given_variables, runnable, without_leading_variables
 from ..process.pool import WorkerPool
 from ..proof.candidates import candidates
-from ..proof.newest import NewestReleases
-from ..proof.tuner import Tuner
 from ..registry import Registry
-from ..report.debug_log import conceal
-from ..workloads.command import AS_IS, RESULTS, RunHistory
-from ..workloads.metric import Metric, measure_of, unit_of
-from ..workloads.runs import Command, Notify, Run
+from ..workloads.runner import RunOptions
+from ..workloads.side import Side
+from .runs import open_trials
 from .session import open_session
+from .sides import copy_of
 from .watch import examine_job
 
 BUDGET_FOR_RELEASES = 0.5
-PROGRESS_STEPS = 3  # watch one run, choose the changes, and confirm them
+PROGRESS_STEPS = 2  # watch one run, and try the changes
 
 
-def split_command(words: Sequence[str]) -> tuple[list[str], Environment]:
-    """The variables of a leading `env A=1` join the others, so that they can be tuned too."""
-    words, leading = without_leading_variables(words)
-    variables = given_variables() | leading
-    conceal(variables)
-    environment = Environment(python=OWN_PYTHON, variables=variables)  # the command names its own
-    try:
-        return runnable(words, variables.get("PATH")), environment
-    except CannotRun as error:
-        raise UsageError(str(error)) from None
-
-
-def tune(
-    words: Sequence[str],
-    environment: Environment,
-    metric: Metric | None,
-    options: Options,
-    registry: Registry,
-    *,
-    progress: Progress,
-    notify: Notify,
-) -> Report:
-    """`notify` tells the user of a wait for the command to clean up."""
-    start = time.monotonic()
+def tune(side: Side, options: Options, runs: RunOptions, progress: Progress) -> Report:
+    start, registry = time.monotonic(), Registry.installed()
     with open_session(options, registry, progress, steps=PROGRESS_STEPS) as session:
-        pool, progress = session.pool, session.progress
-        command = Command(pool, words, environment, metric, notify)
-        progress("run 1, to see what it uses")  # it also fills the caches
-        meter = LoadMeter(session.limits, lambda: pool.supervisor.pids, runs_commands=True)
-        before = meter.read()
-        first, watcher = _first_run(command, pool)
-        obstacle = session.no_turn or too_busy(meter.lasting(before))
-        report = examine_job(watcher, watcher.job(words[0], 0), pool, options, registry)
-        given = recorded(environment.variables)
+        pool, trials = session.pool, open_trials(session, runs)
+        watcher = watch_first_run(pool, trials, side)
+        report = examine_job(watcher, watcher.job(side.command[0], 0), pool, options, registry)
+        given = recorded(side.environment.variables)
         if watcher.contents.variables is None:  # it was too short to be seen
             report = replace(report, facts=replace(report.facts, variables=given))
-        triable, fixed = _within_reach(candidates(report), report.facts.variables, given)
         session.progress.advance()
-        newest = NewestReleases(pool, meter, report.facts, metric)
-        if options.download and not obstacle and (python := watcher.contents.python):
-            with pool.deadline.share(BUDGET_FOR_RELEASES):
-                newest.try_each(words, replace(environment, python=python), progress, notify)
-        elif options.download:
-            newest.unfinished = "no newer release was tried, since no Python was seen in the job"
-        history = RunHistory(command.run, first, pool.deadline, progress)
-        tuner = Tuner(history, meter)
-        best = None if obstacle else tuner.best(triable)
-        session.progress.advance()
-        trial = tuner.confirm(best) if best else None
-    proved = best if trial and trial.verdict == "confirmed" else None
-    attempts = (
-        {} if obstacle else {changes: _attempt(tuner, changes, proved) for changes in triable}
-    )
-    why = obstacle or _unfinished(
-        first, history.flaky_failure, trial, list(attempts.values()), bool(fixed)
-    )
-    why = why or newest.unfinished
-    gain = []
-    if best and trial and _is_worth_showing(trial) and not history.flaky_failure:
-        gain = [_gain(best, trial, metric)]
-    measured = [changes for changes, attempt in attempts.items() if attempt.speedup]
+
+        findings = []
+        if options.download:
+            downloader = Downloader(pool, side.environment.variables, runs.notify)
+            python = watcher.contents.python
+            findings = _try_releases(pool, trials, side, python, downloader, report.facts)
+        # A variable that the job has and was not given is set by a script, which would set it again.
+        own = {name for name, value in report.facts.variables.items() if value != given.get(name)}
+        every = candidates(report)
+        triable = [changes for changes in every if not own & names_of(changes)]
+        found = find_gain(trials, side, triable)
+
     untried = [
-        Attempt(described(changes), 0, remark="not tried: the command sets it") for changes in fixed
+        Attempt(described(changes), 0, remark="not tried: the command sets it")
+        for changes in every
+        if changes not in triable
     ]
-    check = (
-        CheckResult(TUNE_GAIN, "found")
-        if gain
-        else CheckResult(TUNE_GAIN, "skipped" if why else "passed", why)
+    if untried and not trials.unfinished:
+        trials.give_up("not-triable", "the command sets some variables itself")
+    gain = _gain(*found) if found else None
+    tuning = trials.tuning(untried)
+    if gain:
+        check = CheckResult(TUNE_GAIN, "found")
+    else:
+        check = CheckResult(
+            TUNE_GAIN, "skipped" if tuning.unfinished else "passed", tuning.unfinished
+        )
+    verdict = found[1].trial.verdict if found else None
+    is_open = verdict in ("inconclusive", "untested") or (not found and trials.unfinished)
+    findings += [gain] if gain else []
+    findings += _unsettled(
+        report.findings, set() if is_open else trials.tried, verdict == "confirmed"
     )
     return replace(
         report,
         mode="tune",
         checks=(check, *report.checks),
-        findings=tuple(
-            by_severity(
-                newest.findings
-                + gain
-                + _remaining(report.findings, measured, proved, finished=not why)
-            )
-        ),
+        findings=tuple(by_severity(findings)),
         seconds=round(time.monotonic() - start, 2),
-        tuning=Tuning(
-            measure_of(metric),
-            history.count + newest.runs,
-            (*newest.attempts, *attempts.values(), *untried),
-            why,
-        ),
+        tuning=tuning,
     )
 
 
-def _first_run(command: Command, pool: WorkerPool) -> tuple[Run, Watcher]:
-    watchers = []
-
-    def watching(pid: int) -> Watcher:
-        watchers.append(Watcher(pool, pid, from_birth=True))
-        return watchers[0]
-
-    first = command.run(AS_IS, pool.deadline.remaining_s, watching)
-    if first.status:
-        said = f". Its last line was {foreign(command.last_line)}" if command.last_line else ""
-        raise CannotExamine(f"the command cannot be tuned as it is: it {first.failure}{said}")
-    if first.failure:
-        raise UsageError("the command cannot be tuned: --metric matched no number in its output")
-    return first, watchers[0]
-
-
-def _unfinished(
-    first: Run, failure: str | None, trial: Trial | None, attempts: list[Attempt], fixed: bool
-) -> str | None:
-    """Why it would be wrong to say that nothing helps."""
-    if failure:
-        return (
-            f"the command is flaky: one run {failure}, and another with the same settings succeeded"
-        )
-    if trial and trial.verdict not in ("confirmed", "ruled_out") and _is_worth_showing(trial):
-        return trial.reason or "the runs vary too much"
-    if not first.rate or any(not attempt.runs for attempt in attempts):
-        return f"the budget allows too few runs of {first.seconds:.0f} s"
-    return "the command sets some variables itself" if fixed else None
-
-
-def _within_reach(
-    every: list[Changes], seen: dict[str, str], given: dict[str, str]
-) -> tuple[list[Changes], list[Changes]]:
-    """A variable that the job has and was not given is set by a script, which would set it again."""
-    own = {name for name in seen if seen[name] != given.get(name)}
-    fixed = [changes for changes in every if own & names_of(changes)]
-    return [changes for changes in every if changes not in fixed], fixed
-
-
-def _attempt(tuner: Tuner, changes: Changes, proved: Changes | None) -> Attempt:
-    return replace(tuner.attempt(changes), confirmed=bool(set(changes) & set(proved or ())))
-
-
-def _is_worth_showing(trial: Trial) -> bool:
-    """Not if new runs showed that the remedy was only lucky in the screening."""
-    if trial.verdict == "ruled_out":
-        return False
-    return trial.speedup is None or trial.speedup >= CONFIRMED_ABOVE
-
-
-def _remaining(
-    findings: Sequence[Finding], measured: list[Changes], proved: Changes | None, finished: bool
+def _try_releases(
+    pool: WorkerPool,
+    trials: CommandTrials,
+    side: Side,
+    python: str | None,
+    downloader: Downloader,
+    facts: Facts,
 ) -> list[Finding]:
-    """The first run's findings, without those whose remedy the runs have settled.
+    """`python` is the one that the command was seen to run."""
+    findings = []
+    with pool.deadline.share(BUDGET_FOR_RELEASES), trials.until_stopped():
+        try:
+            if python is None:
+                raise CannotExamine("no Python was seen in the job")
+            copy = copy_of(side, python, pool, downloader)
+            stacks = watch_first_run(pool, trials, copy).seconds_by_stack
+            if not stacks:
+                raise CannotExamine("no profile shows which packages take the time")
+            for finding in try_newest_releases(trials, copy, stacks, downloader, facts):
+                findings.append(finding)
+        except (CannotExamine, CannotMix, UsageError) as error:
+            trials.give_up("not-triable", f"not every newer release was tried: {error}")
+    return findings
+
+
+def _gain(changes: Changes, proof: Proof) -> Finding | None:
+    """None if new runs showed that the changes were only lucky in the screening."""
+    trial = proof.trial
+    if trial.verdict == "ruled_out" or (trial.speedup or CONFIRMED_ABOVE) < CONFIRMED_ABOVE:
+        return None
+    summary = f"The most promising change was {described(changes)}."
+    if trial.verdict == "confirmed":
+        summary = f"Your command is faster with this change: {described(changes)}."
+    return proof.finding(
+        TUNE_GAIN, summary, Remedy.of("Run your command with these settings.", changes)
+    )
+
+
+def _unsettled(findings: Sequence[Finding], tried: set[str], is_proved: bool) -> list[Finding]:
+    """Keep the first run's findings, without those whose remedy the runs have tried.
 
     What was observed of the job stays as its diagnosis, unless a confirmed remedy changes it.
     """
     kept = []
     for finding in findings:
-        observed = finding.id.startswith(JOB_CHECKS)
-        tested = any(names_of(finding.changes) & names_of(changes) for changes in measured)
+        is_diagnosis = finding.id.startswith(JOB_CHECKS) and not is_proved
         if finding.severity == "note":
-            if observed and not proved:
-                kept.append(finding)
-        elif not tested or not (finished or proved):
+            kept += [finding] if is_diagnosis else []
+        elif not names_of(finding.changes) & tried:
             kept.append(finding)
-        elif observed and not proved:
-            tried = "Its usual fix was tried, and did not make the command faster."
-            kept.append(
-                replace(finding, evidence=(*finding.evidence, tried), remedy=None, severity="note")
-            )
+        elif is_diagnosis:
+            evidence = (*finding.evidence, "Its usual fix was tried, and is not advised here.")
+            kept.append(replace(finding, evidence=evidence, remedy=None, severity="note"))
     return kept
-
-
-def _gain(changes: Changes, trial: Trial, metric: Metric | None) -> Finding:
-    finding = Finding(
-        "note",
-        f"The most promising change was {described(changes)}.",
-        evidence=(RESULTS[False],) if trial.same_result is False else (),
-        remedy=Remedy.of("Run your command with these settings.", changes),
-        id=TUNE_GAIN,
-        trial=replace(trial, unit=unit_of(metric)),
-    )
-    if trial.verdict != "confirmed":
-        return finding
-    how = f"That is from {trial.pairs} pairs of runs, in alternation. {RESULTS[trial.same_result]}"
-    return replace(
-        finding,
-        severity="warning",
-        summary=f"Your command is faster with this change: {described(changes)}.",
-        evidence=(how,),
-    )

@@ -6,11 +6,11 @@ from msgspec.structs import replace
 
 from ..model.findings import Finding
 from ..model.report import Comparison, Gap, Report
+from ..monitor.growth import grown_lines
 from ..report.words import duration, times
 from .causes import Checks, described_differences, other_faults
 from .differences import differing_packages
 from .gaps import BETWEEN_RUNS
-from .growth import grown_lines
 
 GROWN = "compare.grown"
 

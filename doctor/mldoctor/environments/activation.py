@@ -10,11 +10,15 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ..errors import ignoring
+from ..model.environment import Changes, Environment, SetVariable, UnsetVariable
 from ..process.pool import WorkerPool
 
 TIMEOUT_S = 20
-# What activation sets only to say where the environment is, and what any shell sets.
-BOOKKEEPING = re.compile(r"_?(OLD_)?VIRTUAL_\w+|_*(CONDA|MAMBA)_\w+|PATH|PS1|SHLVL|(OLD)?PWD|_")
+# What activation sets only to say where the environment is, what any shell sets, and what mldoctor sets.
+BOOKKEEPING = re.compile(
+    r"_?(OLD_)?VIRTUAL_\w+|_*(CONDA|MAMBA)_\w+|PATH|PS1|SHLVL|(OLD)?PWD|_"
+    r"|PYTHON(PYCACHEPREFIX|DONTWRITEBYTECODE)"
+)
 SHELL_SCRIPT = """
 python=$1 code=$2 prefix=$3 active=$4; set --
 {
@@ -77,13 +81,17 @@ def _declared(prefix: str) -> dict[str, str]:
 
 
 def differing_variables(
-    ours: Mapping[str, str], our_prefix: str, theirs: Mapping[str, str], their_prefix: str
-) -> list[str]:
-    """A variable that points to the same place within each environment does not differ."""
-    return [
-        name
+    base: Environment, other: Environment, our_prefix: str, their_prefix: str
+) -> Changes:
+    """List the changes that give `base` the variables of `other`.
+
+    A variable that points to the same place within each environment does not differ.
+    """
+    ours, theirs = base.variables, other.variables
+    return tuple(
+        SetVariable(name, theirs[name]) if name in theirs else UnsetVariable(name)
         for name in sorted({*ours, *theirs})
         if not BOOKKEEPING.fullmatch(name)
         and ours.get(name) != theirs.get(name)
         and ours.get(name, os.devnull).replace(our_prefix, their_prefix) != theirs.get(name)
-    ]
+    )

@@ -12,6 +12,7 @@ from pathlib import Path
 from msgspec.structs import replace
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
+from packaging.version import Version
 
 from ..errors import ignoring
 from ..model.record import Record, printable
@@ -43,6 +44,13 @@ class Distribution(Record, frozen=True, kw_only=True):
     def is_recorded(self) -> bool:
         """False for a file or folder that no installer owns."""
         return self.version != NO_VERSION
+
+    @property
+    def release(self) -> Version | None:
+        """Its version as an index lists it, if it has such a one."""
+        with ignoring(ValueError):
+            return Version(Version(self.version).public)
+        return None
 
     @property
     def modules(self) -> set[str]:

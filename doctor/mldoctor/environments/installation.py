@@ -1,4 +1,4 @@
-"""An environment as the parts that can be swapped: its Python, packages, BLAS and variables."""
+"""An environment as the parts that can be swapped: its Python, packages and BLAS."""
 
 import os
 import re
@@ -12,7 +12,6 @@ from ..errors import CannotExamine, WorkerError
 from ..model.environment import Environment
 from ..model.record import Record
 from ..process.pool import WorkerPool
-from .activation import activated
 from .distributions import Distribution, read_distributions
 
 # The links through which conda-forge's packages reach whichever BLAS is installed.
@@ -58,28 +57,20 @@ class CondaBlas(Record, frozen=True, kw_only=True):
 class Installation(Record, frozen=True, kw_only=True):
     python: Interpreter
     distributions: Mapping[str, Distribution]
-    variables: Mapping[str, str]  # all of them, once it is activated
     blas: CondaBlas | None = None
-    is_on_disk: bool = True  # False for one that is put together from a list, or from two others
 
 
-def read_installation(pool: WorkerPool, python: str, variables: Mapping[str, str]) -> Installation:
-    """`variables` are those from before it is activated."""
+def read_installation(pool: WorkerPool, environment: Environment) -> Installation:
     try:
-        environment = Environment(python=python, variables=variables)
         described = pool.call_once(environment, "layout.py", "describe")
     except WorkerError as error:
-        raise CannotExamine(f"{python} does not start as a Python: {error}") from None
+        raise CannotExamine(f"{environment.python} does not start as a Python: {error}") from None
     interpreter = msgspec.convert(described, Interpreter)
     distributions: dict[str, Distribution] = {}
     for folder in reversed(interpreter.folders):
         distributions |= read_distributions(folder, interpreter.scripts, interpreter.abi)
-    return Installation(
-        python=interpreter,
-        distributions=distributions,
-        variables=activated(pool, interpreter.prefix, variables),
-        blas=_conda_blas(Path(interpreter.prefix)),
-    )
+    blas = _conda_blas(Path(interpreter.prefix))
+    return Installation(python=interpreter, distributions=distributions, blas=blas)
 
 
 def _conda_blas(prefix: Path) -> CondaBlas | None:

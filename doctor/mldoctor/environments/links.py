@@ -2,16 +2,48 @@
 
 import os
 import shlex
+import sys
+import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 
 from ..errors import ignoring
+from ..model.environment import Environment
 from .distributions import Distribution
-from .installation import Installation
+from .installation import Installation, Interpreter
 
 
-def build_environment(installation: Installation, folder: Path, bytecode: Path) -> str:
-    """Returns its Python. `bytecode` is the folder that PYTHONPYCACHEPREFIX will name."""
-    python = installation.python
+def bytecode_of(scratch: Path) -> Path:
+    """The folder in which all compared environments keep their bytecode."""
+    return scratch / "bytecode"
+
+
+def entered(
+    python: Interpreter, variables: Mapping[str, str], scratch: Path, copy: Path | None = None
+) -> Environment:
+    """Make `python` in a command mean this one, or its `copy` from `build_copy`."""
+    variables, executable = dict(variables), python.executable
+    folder = copy or Path(tempfile.mkdtemp(prefix="aliases-", dir=scratch))
+    if copy:
+        executable, variables["VIRTUAL_ENV"] = str(copy / "bin" / "python"), str(copy)
+    elif sys.platform != "win32":  # it may have only a name like python3.11
+        (folder / "bin").mkdir()
+        for name in ("python", "python3"):
+            script = f'#!/bin/sh\nexec {shlex.quote(executable)} "$@"\n'
+            _write_script(folder / "bin" / name, os.fsencode(script))
+    first = [str(folder / "bin"), os.path.dirname(python.executable), python.scripts]
+    variables["PATH"] = os.pathsep.join([*first, variables.get("PATH", os.defpath)])
+    if python.can_move_bytecode:  # or a package with no bytecode would pass for a slow release
+        variables.pop("PYTHONDONTWRITEBYTECODE", None)
+        variables["PYTHONPYCACHEPREFIX"] = str(bytecode_of(scratch))
+    else:
+        variables["PYTHONDONTWRITEBYTECODE"] = "1"
+    return Environment(python=executable, variables=variables)
+
+
+def build_copy(installation: Installation, scratch: Path) -> Path:
+    """Build the environment, and return its folder."""
+    python, folder = installation.python, Path(tempfile.mkdtemp(prefix="copy-", dir=scratch))
     series = f"{python.series}t" if python.free_threaded else python.series
     site = folder / "lib" / f"python{series}" / "site-packages"
     site.mkdir(parents=True)
@@ -30,22 +62,13 @@ def build_environment(installation: Installation, folder: Path, bytecode: Path) 
         link.parent.mkdir(parents=True, exist_ok=True)
         link.symlink_to(source)
         if source.is_dir():  # so that a package is compiled once, however many environments use it
-            cached_link, cached = bytecode_folder(bytecode, link), bytecode_folder(bytecode, source)
+            cached_link, cached = (
+                bytecode_of(scratch).joinpath(*p.parts[1:]) for p in (link, source)
+            )
             cached_link.parent.mkdir(parents=True, exist_ok=True)
             cached.mkdir(parents=True, exist_ok=True)
             cached_link.symlink_to(cached)
-    return str(folder / "bin" / "python")
-
-
-def build_aliases(python: str, folder: Path) -> None:
-    """Make `python` and `python3` mean this one, which may have only a name like python3.11."""
-    folder.mkdir(parents=True)
-    for name in ("python", "python3"):
-        _write_script(folder / name, os.fsencode(f'#!/bin/sh\nexec {shlex.quote(python)} "$@"\n'))
-
-
-def bytecode_folder(bytecode: Path, folder: Path) -> Path:
-    return bytecode.joinpath(*folder.parts[1:])
+    return folder
 
 
 def _add(links: dict[Path, Path], site: Path, path: str, source: Path) -> None:

@@ -1,26 +1,24 @@
 """What differs between two installations, and the mixes that lie between them."""
 
+import logging
 import sys
+import time
 from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 
 from msgspec.structs import replace
 from packaging.requirements import Requirement
 
 from ..errors import CannotMix, ignoring
-from ..model.environment import (
-    Change,
-    Changes,
-    Environment,
-    SetVariable,
-    SwapPackage,
-    UnsetVariable,
-    merged,
-)
+from ..model.environment import Change, Changes, Environment, SwapPackage, merged
+from ..model.foreign import foreign_error
 from ..model.record import Record
-from .activation import differing_variables
 from .distributions import NO_VERSION, Distribution
 from .download import Downloader
 from .installation import Installation, Interpreter
+from .links import build_copy, entered
+
+log = logging.getLogger(__name__)
 
 # No distribution's name has capitals.
 PYTHON, BLAS = "Python", "BLAS"
@@ -43,12 +41,14 @@ class Difference(Record, frozen=True, kw_only=True):
 
 
 class Mixer:
-    """Applies changes to `base`. A swapped package comes from `other`, or else is fetched."""
+    """Builds copies of `base`. A swapped package comes from `other`, or else is fetched."""
 
     def __init__(
-        self, base: Installation, other: Installation, downloader: Downloader | None = None
+        self, base: Installation, other: Installation, scratch: Path, downloader: Downloader | None
     ) -> None:
         self.base, self.other = base, other
+        self._scratch = scratch
+        self._built: dict[Changes, tuple[Interpreter, Path]] = {}
         self._downloader = downloader
         self.differences = {
             difference.change.name: difference for difference in _differences(base, other)
@@ -68,17 +68,9 @@ class Mixer:
             found = joined
         return found
 
-    def with_dependencies(self, change: Change) -> Changes:
-        """The change, and those of all that its package needs. Not every limit is declared."""
-        found, waiting = {change.name: change}, [change]
-        while waiting:
-            theirs = self.differences[waiting.pop().name].theirs
-            for wanted in theirs.needs(self.other.python.markers) if theirs else ():
-                needed = self._by_distribution.get(wanted.name)
-                if needed and needed.name not in found:
-                    found[needed.name] = needed
-                    waiting.append(needed)
-        return tuple(found.values())
+    def packages_in(self, changes: Changes) -> list[Difference]:
+        found = (self.differences.get(change.name) for change in changes)
+        return [difference for difference in found if difference and difference.distributions]
 
     def may_be_mixed(self, change: Change) -> bool:
         """False if it is known, with no run and no download, that it cannot be tried."""
@@ -90,27 +82,61 @@ class Mixer:
             return bool(self.mix(self.completed([change])))
         return False
 
+    def build(self, environment: Environment) -> Environment:
+        """Build the copy that has an environment's swapped packages. Raises CannotMix."""
+        swaps, variables = environment.packages, dict(environment.variables)
+        # A conda package finds the BLAS of its own environment, unless another is loaded first.
+        blas = (self.other if any(swap.name == BLAS for swap in swaps) else self.base).blas
+        if BLAS in self.differences and blas:
+            files = filter(None, [variables.get("LD_PRELOAD"), *blas.files])
+            variables["LD_PRELOAD"] = ":".join(files)
+        if swaps not in self._built:
+            mixed, start_s = self.mix(swaps), time.monotonic()
+            try:
+                self._built[swaps] = mixed.python, build_copy(mixed, self._scratch)
+            except OSError as error:
+                raise CannotMix(f"no environment could be built: {foreign_error(error)}") from None
+            log.info("an environment was built in %.3f s", time.monotonic() - start_s)
+        python, folder = self._built[swaps]
+        return replace(entered(python, variables, self._scratch, folder), cpus=environment.cpus)
+
     def mix(self, changes: Changes) -> Installation:
-        """Raises CannotMix if it needs a package that cannot be had."""
-        environment = Environment(python="", variables=self.base.variables).with_changes(changes)
-        swaps = {swap.name: swap for swap in environment.packages}
+        """Choose the Python and packages. Raises CannotMix if a package cannot be had."""
+        swaps = {swap.name: swap for swap in changes if isinstance(swap, SwapPackage)}
         python = self.other.python if PYTHON in swaps else self.base.python
         chosen = self._for_python(self._chosen(changes), python)
         if fetched := [swap for swap in swaps.values() if swap.is_fetched]:
             chosen |= {
                 swap.name: self._fetch(python, swap.name, f"=={swap.version}") for swap in fetched
             }
-            chosen = self.with_requirements(chosen, [swap.name for swap in fetched], python)
-        variables = dict(environment.variables)
-        # A conda package finds the BLAS of its own environment, unless another is loaded first.
-        if BLAS in self.differences and (blas := (self.other if BLAS in swaps else self.base).blas):
-            files = filter(None, [variables.get("LD_PRELOAD"), *blas.files])
-            variables["LD_PRELOAD"] = ":".join(files)
-        return Installation(
-            python=python, distributions=chosen, variables=variables, is_on_disk=False
-        )
+            chosen = self._with_requirements(chosen, [swap.name for swap in fetched], python)
+        return Installation(python=python, distributions=chosen)
 
-    def with_requirements(
+    def with_versions(self, pins: Mapping[str, str | None]) -> tuple[Installation, list[str]]:
+        """Return an installation with these versions, and what could not be fetched.
+
+        The base lends what it has in the same version, what has no version, and what cannot be fetched.
+        """
+        assert self._downloader
+        have, python = self.base.distributions, self.base.python
+        kept = {n for n in have if n in INSTALLERS or n in pins or have[n].version == NO_VERSION}
+        chosen, problems = {name: have[name] for name in kept}, []
+        wanted = {
+            name: f"=={version}"
+            for name, version in pins.items()
+            if version and not _has(have, Requirement(f"{name}=={version}"))
+        }
+        self._downloader.fetch_all(python, wanted)
+        for name, versions in wanted.items():
+            try:
+                chosen[name] = self._fetch(python, name, versions)
+            except CannotMix as error:
+                problems.append(f"{name}: {error}")
+        with ignoring(CannotMix):  # the command's first run shows whether it is needed
+            chosen = self._with_requirements(chosen, list(chosen), python)
+        return replace(self.base, distributions=chosen), problems
+
+    def _with_requirements(
         self, given: Mapping[str, Distribution], names: Iterable[str], python: Interpreter
     ) -> dict[str, Distribution]:
         """The distributions, with those replaced or added that the named ones need."""
@@ -189,32 +215,6 @@ class Mixer:
         return self._downloader.fetch(python, name, versions)
 
 
-def from_list(
-    pins: Mapping[str, str | None], beside: Installation, downloader: Downloader
-) -> tuple[Installation, list[str]]:
-    """An installation with these versions, on the Python of `beside`, and what could not be fetched.
-
-    `beside` lends what it has in the same version, what has no version, and what cannot be fetched.
-    """
-    have, python = beside.distributions, beside.python
-    kept = {n for n in have if n in INSTALLERS or n in pins or have[n].version == NO_VERSION}
-    chosen, problems = {name: have[name] for name in kept}, []
-    wanted = {
-        name: f"=={version}"
-        for name, version in pins.items()
-        if version and not (name in have and have[name].satisfies(Requirement(f"any=={version}")))
-    }
-    downloader.fetch_all(python, wanted)
-    for name, versions in wanted.items():
-        try:
-            chosen[name] = downloader.fetch(python, name, versions)
-        except CannotMix as error:
-            problems.append(f"{name}: {error}")
-    with ignoring(CannotMix):  # the command's first run shows whether it is needed
-        chosen = Mixer(beside, beside, downloader).with_requirements(chosen, list(chosen), python)
-    return replace(beside, distributions=chosen, is_on_disk=False), problems
-
-
 def _has(distributions: Mapping[str, Distribution], wanted: Requirement) -> bool:
     return wanted.name in distributions and distributions[wanted.name].satisfies(wanted)
 
@@ -225,10 +225,6 @@ def _differences(base: Installation, other: Installation) -> Iterator[Difference
         yield Difference(change=SwapPackage(BLAS, other.blas.title))
     if (base.python.build, base.python.abi) != (other.python.build, other.python.abi):
         yield Difference(change=SwapPackage(PYTHON, other.python.version))
-    prefixes = base.python.prefix, other.python.prefix
-    for name in differing_variables(base.variables, prefixes[0], other.variables, prefixes[1]):
-        value = other.variables.get(name)
-        yield Difference(change=UnsetVariable(name) if value is None else SetVariable(name, value))
 
 
 def _of_packages(base: Installation, other: Installation) -> Iterator[Difference]:

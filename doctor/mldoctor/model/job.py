@@ -174,8 +174,12 @@ class Attempt(Record, frozen=True):
     confirmed: bool | None = None  # whether it is part of a gain that new runs confirmed
 
 
+UnfinishedCode = Literal["budget", "busy", "flaky", "noise", "not-triable", "interrupted"]
+
+
 class Tuning(Record, frozen=True):
     measure: Own  # what was compared
     runs: int
     attempts: tuple[Attempt, ...] = ()
     unfinished: Own | None = None  # why it could not tell whether anything helps
+    reason_code: UnfinishedCode | None = None

@@ -120,7 +120,7 @@ def _judged(trial: Trial, pairs: list[Pair], same_result: bool | None, policy: P
         rates=tuple((float(f"{before:.4g}"), float(f"{after:.4g}")) for before, after in pairs),
         same_result=same_result,
     )
-    if same_result is False and policy.needs_same_result:
+    if same_result is False:
         return replace(trial, verdict="unsafe", reason="the result is different with the fix")
     if len(pairs) < policy.fewest_pairs:
         too_few = "the budget ran out after too few measurements"

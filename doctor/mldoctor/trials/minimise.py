@@ -1,5 +1,6 @@
 """Finds the fewest changes that still help."""
 
+import bisect
 import logging
 from collections.abc import Callable
 
@@ -11,22 +12,20 @@ Helps = Callable[[Changes], bool | None]  # None: these changes cannot be tested
 
 
 def minimise(changes: Changes, helps: Helps) -> Changes:
-    """A smallest part of the changes that still helps, given that all of them do and none does not.
+    """Find a smallest part of the changes that still helps, given that all of them do.
 
-    It bisects, and copes with a cause that has a part in each half. A change is dropped only when
-    the rest is seen to help, so a mix that cannot be tested drops nothing.
+    The shortest leading part that helps ends with a change that is needed. If that one does not
+    help alone, the search goes on among those before it. A change is dropped only when the rest is
+    seen to help, so a mix that cannot be tested drops nothing.
     """
+    needed: Changes = ()
 
-    def narrow(kept: Changes, rest: Changes) -> Changes:
-        if len(rest) <= 1:
-            return rest
-        left, right = rest[: len(rest) // 2], rest[len(rest) // 2 :]
-        for half in (left, right):
-            answer = helps(kept + half)
-            log.debug("changing %s helps: %s", sorted(names_of(kept + half)), answer)
-            if answer:
-                return narrow(kept, half)
-        needed = narrow(kept + right, left)
-        return needed + narrow(kept + needed, right)
+    def helps_with_first(count: int) -> bool:
+        answer = helps(changes[:count] + needed)
+        log.debug("changing %s helps: %s", sorted(names_of(changes[:count] + needed)), answer)
+        return bool(answer)
 
-    return narrow((), changes)
+    while changes and not (needed and helps_with_first(0)):
+        last = bisect.bisect_left(range(1, len(changes)), True, key=helps_with_first)
+        changes, needed = changes[:last], (changes[last], *needed)
+    return needed

@@ -10,10 +10,8 @@ from .stats import FEWEST_PAIRS, RANKED_PAIRS, Estimate, estimate
 RULED_OUT_BELOW = CLEAR_LOSS  # for the high end
 QUOTED_PAIRS = 20  # for a promised gain: a neighbour's load comes and goes by the second
 PRECISE = 1.2  # the high end over the low end, for a promised gain
-BEYOND_NOISE = 2.0  # a gain that no noise would give
 LARGE_GAIN = 1.8  # as a true gain of 2× may measure
 CLEAR_GAIN = 1.3  # more than two CPUs give while they share one core
-SLOW_PAIR_S = 5.0  # pairs this long are not spent on a gain that is beyond noise
 ATTEMPTS = 2  # a moment's disturbance by another process should not cost the answer
 
 
@@ -38,9 +36,8 @@ class Policy(Record, frozen=True, kw_only=True):
     clear_s: float = 0  # after this, a clear verdict ends it even if its figure is loose
     longest_s: float = math.inf
     hopeless_below: float = 0  # one pair with a ratio under this ends it
-    stops_when_clear: bool = False  # as soon as a gain, a loss or neither is beyond doubt
+    stops_when_clear: bool = False  # as soon as a gain, a loss or neither is clear
     stops_at_large_gain: bool = False  # before `usual_pairs`, since each is a wait for the user
-    needs_same_result: bool = True  # False where the user knows both sides, and is only told
 
     def is_enough(self, ratios: Sequence[float], seconds: float) -> bool:
         pairs = len(ratios)
@@ -54,11 +51,11 @@ class Policy(Record, frozen=True, kw_only=True):
             return False
         gain = estimate(ratios)
         if self.stops_when_clear:
-            return gain.low > CLEAR_LOSS or gain.high < 1 / CLEAR_LOSS or is_level(gain)
+            # Each look at a few pairs is a chance for luck, so an early end needs more.
+            least = CLEAR_LOSS if pairs < self.usual_pairs else CONFIRMED_ABOVE
+            return gain.low > least or gain.high < 1 / least or is_level(gain)
         if pairs < self.usual_pairs:
-            if self.stops_at_large_gain and gain.value >= LARGE_GAIN and gain.low >= CLEAR_GAIN:
-                return True
-            return seconds / pairs > SLOW_PAIR_S and gain.low >= BEYOND_NOISE
+            return self.stops_at_large_gain and gain.value >= LARGE_GAIN and gain.low >= CLEAR_GAIN
         is_clear = verdict_of(gain) != "inconclusive"
         return _is_settled(gain, pairs) or seconds >= (self.clear_s if is_clear else self.longest_s)
 
@@ -68,14 +65,7 @@ BRIEF = Policy(
     usual_pairs=6, most_pairs=20, fewest_pairs=4, clear_s=0.6, longest_s=2, stops_at_large_gain=True
 )
 DEEP_BENCHMARK = Policy(usual_pairs=18, most_pairs=120, clear_s=6, longest_s=12)
-COMMAND = Policy(usual_pairs=6, most_pairs=16, fewest_pairs=FEWEST_PAIRS, stops_at_large_gain=True)
-SWAP = Policy(
-    usual_pairs=6,
-    most_pairs=12,
-    fewest_pairs=FEWEST_PAIRS,
-    stops_when_clear=True,
-    needs_same_result=False,
-)
+COMMAND = Policy(usual_pairs=6, most_pairs=12, fewest_pairs=FEWEST_PAIRS, stops_when_clear=True)
 
 
 def rough(pairs: int, hopeless_below: float = 0) -> Policy:

@@ -1,10 +1,9 @@
 """Finds a --metric pattern in lines of output, in a process of its own.
 
 A pattern can backtrack for hours, and while it does, no other thread of its process can run.
-This is a script, with the standard library only. It answers each line of JSON with another.
+This is a script, with the standard library only. It reads and writes JSON.
 """
 
-import faulthandler
 import json
 import re
 import sys
@@ -24,14 +23,5 @@ def matches(pattern: str, lines: list[str]) -> list[Match]:
     return found
 
 
-def main() -> None:
-    for request in sys.stdin:
-        pattern, lines, timeout_s = json.loads(request)
-        faulthandler.dump_traceback_later(timeout_s, exit=True)  # its timer does not need the GIL
-        found = matches(pattern, lines)
-        faulthandler.cancel_dump_traceback_later()
-        print(json.dumps(found), flush=True)
-
-
 if __name__ == "__main__":
-    main()
+    json.dump(matches(*json.load(sys.stdin)), sys.stdout)

@@ -1,15 +1,19 @@
 """Reads a time or a rate from what a job prints."""
 
 import itertools
+import json
 import math
 import re
 import statistics
-from collections import deque
+import subprocess
+import sys
 from collections.abc import Iterable
 from typing import Literal
 
 from ..errors import UsageError
 from ..model.foreign import foreign
+from ..process.supervisor import Supervisor
+from . import matcher
 
 Kind = Literal["time", "rate"]
 
@@ -25,7 +29,7 @@ BEFORE: dict[Kind, str] = {
     "rate": rf"(/|per[ _]){TIME_UNIT}|throughput|speed|(?<![a-z])(rate|fps|qps)(?![a-z])",
     "time": r"time|took|elapsed|latency|duration|seconds|(?<![a-z/])(ms|secs?)(?![a-z])",
 }
-KEPT = 10_000
+MATCH_S, MATCHED_BYTES_PER_S = 5.0, 1e6  # an ordinary pattern is a hundred times quicker
 NUMBERS_LOOKED_AT = 8
 
 
@@ -39,11 +43,27 @@ class Metric:
             ) from None
         self.pattern = pattern
         self.kind = kind
-        self.values: deque[float] = deque(maxlen=KEPT)
 
-    def read(self, line: str, spans: Iterable[tuple[int, int]]) -> None:
-        """Take a number from each span of the line that the pattern matched."""
-        for start, end in spans:
+    def matches(self, lines: list[str], supervisor: Supervisor) -> list[matcher.Match]:
+        """Find the pattern in a run's output."""
+        request = json.dumps([self.pattern, lines]).encode()
+        command = [sys.executable, "-I", "-S", "-B", matcher.__file__]
+        with supervisor.helper(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+            try:
+                answer, _ = process.communicate(
+                    request, MATCH_S + len(request) / MATCHED_BYTES_PER_S
+                )
+            except subprocess.TimeoutExpired:
+                raise UsageError(
+                    "--metric: the pattern takes too long to match the command's output, because it "
+                    r"backtracks. Remove any repeat inside a repeat, such as (\w+\W*)+"
+                ) from None
+        return list(json.loads(answer))
+
+    def rate_of(self, matches: Iterable[matcher.Match]) -> float | None:
+        """Return the median of the matched numbers, as a rate."""
+        values = []
+        for line, (start, end) in ((line, span) for line, spans in matches for span in spans):
             clock = CLOCK.fullmatch(line, start, end)
             if start < 0 or not (number := clock or NUMBER.search(line, start, end)):
                 continue
@@ -54,13 +74,9 @@ class Metric:
             else:
                 value = float(re.sub(r",(?=\d{3}(?!\d))", "", number.group()).replace(",", "."))
             if 0 < value < math.inf and line[number.start() - 1 : number.start()] != "-":
-                self.values.append(value)
+                values.append(value)
                 self.kind = self.kind or ("time" if clock else None)
                 self.kind = self.kind or _kind(line[: number.start()], line[number.end() :])
-
-    def take(self) -> float | None:
-        """The median of a run's values as a rate, and an empty slate for the next run."""
-        values, self.values = self.values, deque(maxlen=KEPT)
         if not values:
             return None
         if self.kind is None:

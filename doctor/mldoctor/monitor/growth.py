@@ -8,7 +8,7 @@ from typing import TypeVar
 from ..model.job import Job
 from ..model.record import known_or, printable
 from ..model.report import Growth
-from ..monitor.frames import Frame, Stack
+from .frames import Frame, Stack
 
 K = TypeVar("K", bound=Hashable)
 Stacks = Mapping[Stack, float]  # the seconds of each, for the same work on both sides

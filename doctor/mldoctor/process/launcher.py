@@ -1,11 +1,12 @@
-"""Runs one command for `tune`, and ends every process that the command started, however `tune` ends.
+"""Runs one command for a trial, and ends every process that it started, however mldoctor ends.
 
 It runs as a script, with the standard library only. Messages are lines of JSON:
 
 stdin   a request, then ["stop", signal, seconds to clean up] or ["kill"]. Closing it means stop.
 stdout  ["failed", reason], or ["started", pid], ["ended", status, seconds, whether it was stopped],
         and ["waiting", seconds] if processes are slow to end.
-stderr  the command's output. It is read to the end even if `tune` has gone, or writing it would fail.
+
+The command's output goes to the file that the request names.
 """
 
 import contextlib
@@ -129,6 +130,7 @@ class Launcher:
         self._request = request
         self._events: queue.SimpleQueue[list[Any]] = queue.SimpleQueue()
         self._stopped = self._has_ended = False
+        self._output = open(request["output"], "wb", buffering=0)  # noqa: SIM115
         self._start = time.perf_counter()
         self._process = subprocess.Popen(
             request["command"],
@@ -209,10 +211,10 @@ class Launcher:
 
     def _copy_output(self) -> None:
         assert self._process.stdout
-        while chunk := os.read(self._process.stdout.fileno(), 1 << 16):
-            with contextlib.suppress(OSError):
-                while chunk:
-                    chunk = chunk[os.write(2, chunk) :]
+        with self._output:
+            while chunk := os.read(self._process.stdout.fileno(), 1 << 16):
+                with contextlib.suppress(OSError):  # the job must not block on a full disk
+                    self._output.write(chunk)
 
     def _read_orders(self) -> None:
         for line in sys.stdin.buffer:

@@ -1,0 +1,1 @@
+"""Experiments on the user's command: one way to run it, and the searches that use that."""

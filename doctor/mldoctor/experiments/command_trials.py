@@ -1,0 +1,263 @@
+"""The one experiment on the user's command: it runs sides, screens changes and confirms a gain.
+
+`tune` and `compare` choose the sides. Single runs lead their searches, since runs are costly.
+Only a trial on new runs proves anything, since the runs that led the search were the lucky ones.
+"""
+
+import contextlib
+import logging
+import math
+import statistics
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from ..environments.variables import labelled
+from ..errors import OutOfTime, RunFailed
+from ..machine.load import LoadMeter, too_busy
+from ..model.findings import CONFIRMED_ABOVE, Finding, Remedy, Severity, Trial
+from ..model.job import Attempt, Tuning, UnfinishedCode
+from ..model.options import Progress
+from ..model.record import Record
+from ..process.deadline import Deadline
+from ..process.launch import Watching
+from ..trials import policy
+from ..trials.loop import failed_trial, run_trial
+from ..workloads.metric import measure_of, unit_of
+from ..workloads.runner import Run, Runner
+from ..workloads.side import Side
+
+log = logging.getLogger(__name__)
+
+SLOWER_AT_MOST = 2  # than the unchanged side, before a run is stopped
+START_UP_S = 2  # added to that, since a short command's start-up varies
+NEGLIGIBLE_SHARE = 0.05  # of a run
+RESULTS = {
+    True: "It printed the same results on both sides.",
+    False: "It printed other results with this change.",
+    None: "The results could not be compared. Check them yourself.",
+}
+
+
+class Unfinished(Exception):
+    """Why an experiment could not give its whole answer."""
+
+    def __init__(self, code: UnfinishedCode, reason: str) -> None:
+        super().__init__(reason)
+        self.code = code
+
+
+class Proof(Record, frozen=True, kw_only=True):
+    """A trial of two sides."""
+
+    trial: Trial
+    results: str  # what was compared, in sentences
+
+    @property
+    def shows_gain(self) -> bool:
+        """Whether the second side is faster, whatever its results are."""
+        return (self.trial.low or 0) > CONFIRMED_ABOVE
+
+    def finding(self, id: str, summary: str, remedy: Remedy, *evidence: str) -> Finding:
+        """Report the gain. It is a warning only if it is confirmed and keeps the results."""
+        trial = self.trial
+        if trial.pairs:
+            evidence += (f"That is from {trial.pairs} pairs of runs. {self.results}",)
+        severity: Severity = "warning" if trial.verdict == "confirmed" else "note"
+        return Finding(severity, summary, evidence, remedy, id=id, trial=trial)
+
+
+class CommandTrials:
+    def __init__(
+        self, runner: Runner, meter: LoadMeter, deadline: Deadline, progress: Progress
+    ) -> None:
+        self.deadline = deadline
+        self.unfinished: Unfinished | None = None
+        self.count = 0
+        self._runner = runner
+        self._meter = meter
+        self._progress = progress
+        self._first: dict[str, Run] = {}  # by the side's name
+        self._runs: dict[object, list[Run]] = {}  # by the side's key
+        self._screened: dict[object, tuple[Side, Side]] = {}
+        self._confirmed: list[Side] = []
+
+    @property
+    def unit(self) -> str:
+        return unit_of(self._runner.metric)
+
+    @property
+    def can_go_on(self) -> bool:
+        """Whether more runs could still show something."""
+        return not self.unfinished or self.unfinished.code not in ("busy", "flaky", "interrupted")
+
+    @property
+    def tried(self) -> set[str]:
+        """The names of all that a run has changed."""
+        sides = (side for _, side in self._screened.values() if self.runs(side))
+        return {change.name for side in sides for change in side.changes}
+
+    def give_up(self, code: UnfinishedCode, reason: str) -> None:
+        """Record why the answer is not whole."""
+        if self.can_go_on or code == "interrupted":
+            self.unfinished = Unfinished(code, reason)
+
+    @contextlib.contextmanager
+    def until_stopped(self) -> Iterator[None]:
+        """Wrap a search. What stops it early is recorded, and what it found so far stands."""
+        try:
+            yield
+        except Unfinished as stop:
+            self.give_up(stop.code, str(stop))
+        except OutOfTime:
+            self.give_up("budget", "the budget ran out")
+        except KeyboardInterrupt:
+            self.give_up("interrupted", "you stopped it")
+
+    def warm_up(self, side: Side, watching: Watching) -> Run:
+        """Give a side its first run, which fills the caches and enters no trial."""
+        load = self._meter.read()
+        run = self._first[side.name] = self._launch(side, math.inf, watching)
+        if busy := too_busy(self._meter.lasting(load)):
+            self.give_up("busy", busy)
+        elif not run.rate:
+            too_long = f"{side} did not finish in {run.seconds:.0f} s"
+            self.give_up("budget", f"{too_long}. Give it less work, or raise --budget")
+        return run
+
+    def run(self, side: Side) -> Run:
+        """Run a side once more. Raises Unfinished or OutOfTime if the experiment cannot go on."""
+        first = self._first[side.name]
+        if self.unfinished and not (self.can_go_on and first.rate):
+            raise self.unfinished
+        if self.deadline.remaining_s <= self.seconds(side):
+            raise OutOfTime
+        usual_s = self.seconds(replace(side, changes=()))
+        run = self._launch(
+            side, SLOWER_AT_MOST * usual_s + START_UP_S if side.changes else math.inf
+        )
+        if not (run.rate or run.failure):  # it was stopped, so it is at least this slow
+            if self.deadline.remaining_s <= 0:
+                raise OutOfTime
+            run = replace(run, rate=(first.rate or 0) * first.seconds / run.seconds)
+        earlier_failure = self.failure(side)
+        if run.failure and not side.changes:
+            where = "in a throw-away copy of its environment" if side.mixer else "in a later run"
+            raise Unfinished("flaky", f"the command is flaky: it {run.failure} {where}")
+        if earlier_failure and not run.failure:
+            del self._runs[side.key]  # the changes are not to blame
+            again = "and another with the same settings succeeded"
+            raise Unfinished("flaky", f"the command is flaky: one run {earlier_failure}, {again}")
+        self._runs.setdefault(side.key, []).append(run)
+        return run
+
+    def runs(self, side: Side) -> list[Run]:
+        return self._runs.get(side.key, [])
+
+    def failure(self, side: Side) -> str | None:
+        return next((run.failure for run in self.runs(side) if run.failure), None)
+
+    def has_finished(self, side: Side) -> bool:
+        """Whether a run of this side has come to a good end."""
+        runs = self.runs(side) if side.changes else self._runs_like(side)
+        return any(run.rate for run in runs)
+
+    def seconds(self, side: Side) -> float:
+        """Estimate how long a run takes."""
+        return statistics.median(run.seconds for run in self._runs_like(side))
+
+    def rate(self, side: Side, runs: int = 0) -> float:
+        """Return the median rate, after running the side until it has so many runs. 0 if it fails."""
+        while len(self.runs(side)) < runs and not self.failure(side):
+            self.run(side)
+        if self.failure(side):
+            return 0
+        return statistics.median(run.rate or 1 / run.seconds for run in self._runs_like(side))
+
+    def screen(self, before: Side, after: Side, runs: int = 1) -> float:
+        """Estimate the gain of `after` from so many runs of it. 0 if it fails."""
+        self._screened.setdefault(after.key, (before, after))
+        return self.rate(after, runs) / (self.rate(before) or math.inf)
+
+    def confirm(self, before: Side, after: Side) -> Proof:
+        """Time two sides in alternation on new runs, and compare their results."""
+        workloads = _Workload(self, before), _Workload(self, after)
+        trial = replace(workloads[0].untested(), verdict="inconclusive")
+        with self.until_stopped():
+            try:
+                trial = run_trial(*workloads, policy.COMMAND, self.deadline, self._meter)
+            except OutOfTime:
+                raise
+            except RunFailed as error:
+                trial = failed_trial(trial, error)
+        if trial.reason_code == "too-few-pairs":
+            self.give_up("budget", "the budget ran out")
+        elif trial.reason_code == "busy":
+            self.give_up("busy", str(trial.reason))
+        if self.unfinished and trial.verdict == "inconclusive" and not trial.reason:
+            trial = replace(trial, reason=str(self.unfinished))
+        self._confirmed += [after] if trial.verdict == "confirmed" else []
+        return Proof(trial=replace(trial, unit=self.unit), results=RESULTS[trial.same_result])
+
+    def tuning(self, untried: Sequence[Attempt] = ()) -> Tuning:
+        """Summarise the runs for a report."""
+        attempts = (*(self._attempt(*pair) for pair in self._screened.values()), *untried)
+        why, code = (
+            (str(self.unfinished), self.unfinished.code) if self.unfinished else (None, None)
+        )
+        return Tuning(measure_of(self._runner.metric), self.count, attempts, why, code)
+
+    def _attempt(self, before: Side, after: Side) -> Attempt:
+        added = tuple(change for change in after.changes if change not in before.changes)
+        runs, failure = len(self.runs(after)), self.failure(after)
+        if failure or not runs:
+            return Attempt(
+                labelled(added), runs, remark=f"it {failure}" if failure else "not tried"
+            )
+        gain = round(self.screen(before, after), 3)
+        is_confirmed = any(set(added) <= set(side.changes) for side in self._confirmed)
+        return Attempt(labelled(added), runs, gain, confirmed=is_confirmed)
+
+    def _runs_like(self, side: Side) -> list[Run]:
+        """The side's own runs, or else those of the side that it comes from."""
+        origin = replace(side, changes=(), mixer=None)
+        return self.runs(side) or self.runs(origin) or [self._first[side.name]]
+
+    def _launch(
+        self, side: Side, limit_s: float, watching: Watching = contextlib.nullcontext
+    ) -> Run:
+        """A run that spent much of its time compiling modules for the first time is repeated."""
+        for _ in range(2):
+            self.count += 1
+            self._progress(f"run {self.count}, {side}")
+            run = self._runner.run(side, limit_s, watching)
+            log.info("run of %.2f s, %s: %s", run.seconds, side, run.failure or run.rate)
+            is_spoilt = run.compiling_s > NEGLIGIBLE_SHARE * run.seconds and not self._runner.metric
+            if not is_spoilt or self.deadline.remaining_s < run.seconds:
+                break
+        return run
+
+
+class _Workload:
+    """A side, as the trial loop times it."""
+
+    def __init__(self, trials: CommandTrials, side: Side) -> None:
+        self._trials = trials
+        self._side = side
+
+    def measure(self, turn: int) -> float:
+        run = self._trials.run(self._side)
+        if not run.rate:
+            raise RunFailed(f"it {run.failure}")
+        return run.rate
+
+    def same_result_as(self, other: "_Workload") -> bool | None:
+        """It can be told only if this side prints the same in every run."""
+        ours, theirs = ([run.printed for run in self._trials.runs(w._side)] for w in (self, other))
+        usual = ours[0]
+        if not usual or not all(printed and printed.agrees_with(usual) for printed in ours):
+            return None
+        return all(printed and printed.agrees_with(usual) for printed in theirs)
+
+    def untested(self) -> Trial:
+        return Trial("untested", "job", workload="your command")

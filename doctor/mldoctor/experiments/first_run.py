@@ -1,0 +1,43 @@
+"""A side's first run, which is watched."""
+
+from collections.abc import Sequence
+
+from ..environments.find import identity
+from ..errors import CannotExamine, UsageError
+from ..model.foreign import foreign
+from ..monitor.watcher import Watcher
+from ..process.pool import WorkerPool
+from ..report.redact import hide_values
+from ..workloads.side import Side
+from .command_trials import CommandTrials
+
+
+def watch_first_run(
+    pool: WorkerPool, trials: CommandTrials, side: Side, missing: Sequence[str] = ()
+) -> Watcher:
+    """Warm a side up while watching it. Raises an error if the command does not run there.
+
+    `missing` says what could not be fetched, which may be why the command fails.
+    """
+    watchers = []
+
+    def watching(pid: int) -> Watcher:
+        watchers.append(Watcher(pool, pid, from_birth=True, keeps_stacks=True))
+        return watchers[-1]
+
+    run = trials.warm_up(side, watching)
+    where = f" in {side}" if side.installation else ""
+    if run.status:
+        said = f"the command does not run{where}: it {run.failure}."
+        said += f" Its last line was {foreign(run.last_line)}" if run.last_line else ""
+        said += f" Left out: {missing[0]}" if missing else ""
+        raise CannotExamine(hide_values(said, side.environment.variables))
+    if run.failure:
+        raise UsageError(f"--metric matched no number in the command's output{where}")
+    if side.installation and (seen := watchers[-1].contents.python):
+        wanted = side.mixer.build(side.environment) if side.mixer else side.environment
+        if identity(seen) != identity(wanted.python):
+            raise UsageError(
+                f"the command did not run{where}: it started {seen}. Make it start plain `python`"
+            )
+    return watchers[-1]
