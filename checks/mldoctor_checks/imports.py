@@ -11,7 +11,7 @@ from packaging.version import Version
 from mldoctor import Facts, Finding, Remedy, Skip, check, known_or
 
 from .builds import matching_torch
-from .common import has_role, listed, parse_version, settings
+from .common import has_role, listed, parse_version, settings, without_culprits
 
 
 def conflicts(facts: Facts) -> Iterator[tuple[str, Requirement, str]]:
@@ -80,11 +80,20 @@ def _is_possible(wanted: SpecifierSet) -> bool:
     return any(wanted.contains(version, prereleases=True) for version in trials)
 
 
+def _memory_shortage(facts: Facts) -> Iterator[str]:
+    yield "The system kills a process in this way when memory runs out."
+    if limit := known_or(facts.machine.memory.limit_bytes, None):
+        yield f"The memory limit here is {limit / 1e6:,.0f} MB."
+    elif available := known_or(facts.machine.memory.available_bytes, None):
+        yield f"{available / 1e6:,.0f} MB of memory are available."
+
+
 @check("python.broken-import", probes=["*"], scope="interpreter")
 def broken_import(facts: Facts) -> Iterator[Finding]:
     """Finds a framework that is installed and does not import.
 
-    Each is imported in a process of its own, so a crash is caught too. The finding quotes the
+    Each is imported in a process of its own, so a crash or a lack of memory is caught too.
+    The finding quotes the
     error, and names any unmet requirement of that framework, a dependency that needs a newer
     Python, or the variable without which it works. When NumPy itself is broken, the frameworks
     that fail with it are one finding.
@@ -103,7 +112,10 @@ def broken_import(facts: Facts) -> Iterator[Finding]:
         fault = "does not import"
         if culprits := failure.culprits:
             fault = f"does not work with {settings(facts, culprits)} set"
-            remedy = Remedy("Remove the variable. The import works without it.", unset=culprits)
+            remedy = without_culprits(culprits, "The import")
+        elif failure.killed:
+            evidence += _memory_shortage(facts)
+            remedy = Remedy("Free some memory, or raise the job's or the container's memory limit.")
         elif has_role(name, "companion") and "torch" not in broken and facts.version("torch"):
             remedy = matching_torch(facts, failure.title)
         elif clashes:
@@ -158,15 +170,21 @@ def conflicting(facts: Facts) -> Iterator[Finding]:
 
 @check("python.shadowed", scope="shell")
 def shadowed(facts: Facts) -> Iterator[Finding]:
-    """Finds a file in the working directory that hides an installed framework.
+    """Finds a file of yours that has the name of a library or of a standard module.
 
-    A script run from here would import your `numpy.py` or `torch/` in place of the real one.
+    A program would import your `numpy.py` or `torch/` in place of the real one, from the working
+    directory or a folder on the import path. mldoctor never runs such a file. It is a warning if
+    it hides an installed framework, and otherwise a note.
     """
     for module, path in facts.python.shadows.items():
         own = os.path.dirname(path) if os.path.basename(path).startswith("__init__.") else path
-        yield Finding(
-            "warning",
-            f"{os.path.basename(own)} in the working directory hides the installed {module}.",
-            (f"A script run here imports {path}, not {facts.python.modules[module]}.",),
-            Remedy(f"Rename {os.path.basename(own)}, or run from another folder."),
-        )
+        name, installed = os.path.basename(own), facts.python.modules.get(module)
+        remedy = Remedy(f"Rename {name}, or keep its folder off the import path.")
+        if installed:
+            evidence = f"A program that finds {path} first imports it, not {installed}."
+            yield Finding("warning", f"{name} hides the installed {module}.", (evidence,), remedy)
+        else:
+            summary = (
+                f"{name} has the name of a well-known module, so `import {module}` can run it."
+            )
+            yield Finding("note", summary, (f"mldoctor did not run {path}.",), remedy)

@@ -53,6 +53,10 @@ class WorkerDied(WorkerError):
     pass
 
 
+class WorkerKilled(WorkerDied):
+    """Something else sent it SIGKILL, as the system does when memory runs out."""
+
+
 class WorkerTimeout(WorkerError):
     pass
 

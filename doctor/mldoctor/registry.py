@@ -124,6 +124,17 @@ class Registry:
             id for id, module in modules.items() if not (module or "").startswith(BUILT_IN)
         )
 
+    @property
+    def variables(self) -> tuple[str, ...]:
+        """The prefixes of the variables that checks and plugins' probes declare."""
+        probes = (
+            probe for probe in self.probes.values() if probe.name not in installed_libraries()
+        )
+        declared = [probe.variables for probe in probes] + [
+            c.variables for c in self.checks.values()
+        ]
+        return tuple(prefix for prefixes in declared for prefix in prefixes)
+
     def selection(self, options: Options) -> Selection:
         """Raises UsageError if a prefix names no check."""
         only, skip = options.only, options.skip

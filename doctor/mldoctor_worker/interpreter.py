@@ -45,7 +45,7 @@ def describe(modules: List[str], detailed: List[str]) -> Dict[str, Any]:
         "free_threaded": bool(sysconfig.get_config_var("Py_GIL_DISABLED")),
         "emulator": _emulator(),
         "modules": {module: path for module, path in found.items() if path},
-        "shadows": {m: path for m, path in _shadows(modules).items() if found.get(m)},
+        "shadows": _shadows(modules),
         "packages": _packages(detailed),
     }
 

@@ -161,6 +161,9 @@ def test_a_variable_that_a_job_may_need_is_never_removed(check, name, value, sev
     [
         "PROTOCOL_BUFFERS_PYTHON_IMPLEMENTATION",
         "NVIDIA_TF32_OVERRIDE",
+        "NCCL_P2P_DISABLE",
+        "GLIBC_TUNABLES",
+        "KMP_DUPLICATE_LIB_OK",
         "XLA_PYTHON_CLIENT_PREALLOCATE",
         "PYTORCH_CUDA_ALLOC_CONF",
         "TF_DETERMINISTIC_OPS",

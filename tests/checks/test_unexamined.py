@@ -59,3 +59,13 @@ def test_a_broken_library_is_found_though_its_metadata_is_sound(tmp_path):
     data = report("--quick", "--python", python)
     assert "no libarrow" in finding(data, "python.broken-import")["evidence"][0]
     assert status(data, "python.broken-import")["status"] == "found"
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
+@pytest.mark.parametrize("when", ["die()", "cpu_count = die"])
+def test_a_library_that_is_killed_as_it_loads_is_an_error_about_memory(when, tmp_path):
+    code = f"import os\ndef die(): os.kill(os.getpid(), 9)\n{when}"
+    data = report("--quick", "--python", environment_with(tmp_path, "pyarrow", code))
+    killed = finding(data, "python.broken-import")
+    assert killed["severity"] == "error" and "memory" in killed["remedy"]["text"]

@@ -55,3 +55,14 @@ def test_a_tuned_commands_arguments_and_variables_stay_out(tmp_path):
 def test_a_path_that_cannot_be_written_is_refused(tmp_path):
     done = run("--debug-log", tmp_path / "gone/log")
     assert done.returncode == 2 and "--debug-log" in done.stderr
+
+
+def test_the_traceback_of_a_fault_is_redacted():
+    code = (
+        "import os, sys, mldoctor.cli.checks as checks; from mldoctor.cli import main\n"
+        "def fail(_): raise KeyError(os.environ['ANY'])\n"
+        "checks.run = fail; sys.exit(main(['checks']))"
+    )
+    variables = {"MLDOCTOR_DEBUG": "1", "ANY": "zqsecret"}
+    done = run(command=[sys.executable, "-c", code], variables=variables, keep=False)
+    assert done.returncode == 3 and "in fail" in done.stderr and "zqsecret" not in done.stderr

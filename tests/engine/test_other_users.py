@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from helpers import judged, until, write
+from helpers import judged, run, until, write
 from mldoctor import config
 from mldoctor.environments import find
 from mldoctor.process import measurement_lock
@@ -62,6 +62,13 @@ def test_their_configuration_is_used_only_when_it_is_named(shared, give_away):
     assert config.load(str(file)).fail_on == "never"
 
 
+def test_the_report_names_the_configuration(shared):
+    write(shared, {"mldoctor.toml": 'fail-on = "never"'})
+    line = run("preflight", "-o", "r.json").stdout
+    assert "settings from " in line and line.endswith("mldoctor.toml\n")
+    assert "mldoctor.toml" in run("show", "r.json", "-v", keep=False).stdout
+
+
 def test_their_broken_project_file_is_passed_over(shared, give_away):
     give_away(write(shared, {"pyproject.toml": "[tool.mldoctor"}) / "pyproject.toml")
     assert config.load(notify=pytest.fail) == config.Config()
@@ -76,6 +83,7 @@ def test_the_verdict_points_to_the_projects_environment(shared, monkeypatch, exa
     report = judged(make_facts(python={"commands": commands, "named": named}))
     if examined == "system" and not named:
         assert verdict(report).mark == "?" and str(shared / ".venv") in verdict(report).text
+        assert str(shared / ".venv") in report.render().splitlines()[0]
         assert str(shared / ".venv") in report.findings[0].remedy.commands[0]
     else:
         assert verdict(report).mark == "✓"

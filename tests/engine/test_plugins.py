@@ -126,6 +126,26 @@ def test_asking_for_a_check_of_a_plugin_that_did_not_load_tells_why(tmp_path):
     assert done.returncode == 2 and "No module named 'polars_like'" in done.stderr
 
 
+READS = """
+def judge(facts):
+    yield Finding("note", f"It is {facts.variables.get('TOY_HOME')}, and {'TOY_UNSET' in facts.variables}.")
+"""
+
+
+@pytest.mark.parametrize("words", [["--quick"], ["preflight"]])
+def test_a_check_declares_its_variables(tmp_path, words):
+    source = HEAD + READS + "c = check('toy.check', variables=['TOY_HOME'])(judge)"
+    variables = installed(tmp_path, source) | {"TOY_HOME": "7"}
+    data = report(*words, "--only", "toy", variables=variables)
+    assert finding(data, "toy.check")["summary"] == "It is 7, and False."
+
+
+def test_an_undeclared_variable_does_not_look_unset(tmp_path):
+    variables = installed(tmp_path, HEAD + READS + "c = check('toy.check')(judge)")
+    data = report("--quick", "--only", "toy", variables=variables | {"TOY_HOME": "7"})
+    assert "variables=['TOY_HOME']" in status(data, "toy.check")["reason"]
+
+
 NOISY = """
 import atexit, os, subprocess, sys
 def noise(when):

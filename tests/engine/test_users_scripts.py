@@ -70,7 +70,12 @@ def test_no_script_is_run_and_a_library_on_the_path_is_examined(tmp_path, entry)
     assert ran(project) == set()
     assert data["facts"]["probes"]["numpy"]["version"]
     assert "examined" in data["facts"]["failures"]["lightgbm"]["reason"]
-    assert "numpy" in data["facts"]["python"]["shadows"]
+    found = (each for each in data["findings"] if each["id"] == "python.shadowed")
+    severities = {each["summary"].split()[0]: each["severity"] for each in found}
+    assert (
+        severities.items()
+        >= {"numpy.py": "warning", "xgboost.py": "note", "random.py": "note"}.items()
+    )
 
 
 def test_start_up_code_runs_as_usual_but_imports_no_script(tmp_path, bare):

@@ -5,14 +5,13 @@ import contextlib
 import errno
 import importlib
 import logging
-import os
 import sys
 
 from ..errors import CannotExamine, CannotRun, UsageError
 from ..model.foreign import foreign_error
 from . import progress, streams
 from .arguments import parse
-from .complain import complain
+from .complain import complain, show_traceback
 
 log = logging.getLogger(__name__)
 
@@ -45,8 +44,7 @@ def run(words: list[str], started: float) -> int:
         message, status = "interrupted", 130
     except Exception as error:
         log.info("a fault in mldoctor itself", exc_info=True)
-        if os.environ.get("MLDOCTOR_DEBUG"):
-            raise
+        show_traceback(arguments)
         message, status = _unexpected(error), 3
     log.info("exit status %d: %s", status, message)
     if status != 2:  # it may have failed before it checked its outputs

@@ -1,9 +1,12 @@
 """One line on stderr, for an error or a notice."""
 
+import argparse
 import contextlib
+import os
 import sys
 from collections.abc import Sequence
 
+from ..model.foreign import foreign
 from . import progress
 
 
@@ -20,3 +23,13 @@ def complain(message: str, command: Sequence[str] = (), redact: bool = True) -> 
     if sys.stderr is not None:  # print would write to stdout, which may be a job's
         with contextlib.suppress(OSError):
             print(f"mldoctor: {line}", file=sys.stderr, flush=True)
+
+
+def show_traceback(arguments: argparse.Namespace) -> None:
+    """With MLDOCTOR_DEBUG set, print the traceback of the exception that is being handled."""
+    if os.environ.get("MLDOCTOR_DEBUG"):
+        import traceback
+
+        command, redact = getattr(arguments, "words", ()), getattr(arguments, "redact", True)
+        for line in traceback.format_exc().splitlines():
+            complain(foreign(line), command, redact)

@@ -15,8 +15,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TextIO
 
+from msgspec.structs import replace
+
 from ..errors import UsageError, ignoring
+from ..model.record import printable
 from ..model.report import Report
+from ..redaction.redactor import Private, Redactor
 from ..report import render
 from ..report.redact import redacted
 from ..report.words import MAX_WIDTH
@@ -150,6 +154,9 @@ def deliver(
         report = redact(report)
         if not report.redacted:
             complain(PARTLY_REDACTED)
+    if file := configuration_of(arguments).file:  # compare has redacted its report already
+        name = Redactor(Private.here()).name(file) if arguments.redact else file
+        report = replace(report, configuration=printable(name))
     rendered = functools.partial(render, report, verbose=arguments.verbose, fail_on=fail_on)
     problems = []
     for path in [*arguments.output, None]:

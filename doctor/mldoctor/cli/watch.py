@@ -24,7 +24,7 @@ from ..process.pool import WorkerPool, worker_pool
 from ..process.supervisor import Supervisor
 from ..registry import Registry
 from . import streams
-from .complain import complain
+from .complain import complain, show_traceback
 from .output import check_outputs, deliver
 from .progress import progress
 from .settings import options_of
@@ -90,8 +90,7 @@ def _watch_and_report(
         complain("interrupted before the report")
     except Exception as error:
         log.info("no report", exc_info=True)
-        if os.environ.get("MLDOCTOR_DEBUG"):
-            raise
+        show_traceback(arguments)
         why = error if isinstance(error, UsageError | CannotExamine) else foreign_error(error)
         complain(f"no report, and the job is not affected: {why}")
 

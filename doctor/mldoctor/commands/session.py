@@ -5,6 +5,8 @@ import os
 import time
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from ..errors import UsageError
 from ..machine.cgroup import Cgroups
 from ..machine.cpu import describe_limits
@@ -63,7 +65,7 @@ def open_session(
         pool.usable_cores = limits.usable_cores
         pool.deadline.restart(_remaining_s(options, start, pythons))
         yield Session(
-            options=options,
+            options=replace(options, variables=registry.variables),
             registry=registry,
             selection=selection,
             progress=Steps(progress, steps, Deadline(pool.deadline.remaining_s)),

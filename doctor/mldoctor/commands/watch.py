@@ -17,6 +17,7 @@ from ..registry import Registry
 def examine_job(
     watcher: Watcher, job: Job, pool: WorkerPool, options: Options, registry: Registry
 ) -> Report:
+    options = replace(options, variables=registry.variables)
     gatherer = JobGatherer(watcher, pool, options, list(registry.probes.values()))
     facts, selection = gatherer.gather(job), registry.selection(options)
     evaluation = evaluate(facts, registry, selection)

@@ -2,11 +2,14 @@
 
 import contextlib
 import logging
+import os
 import sys
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
+from ..environments.variables import recorded
 from ..model.facts import Facts
 from ..model.findings import Finding, Trial
 from ..model.foreign import foreign_error
@@ -33,13 +36,49 @@ class Evaluation(Record, frozen=True, kw_only=True):
     left_out: tuple[str, ...] = ()
 
 
+class _Recorded(dict[str, str]):
+    """The recorded variables. Asking for one that is set, but is never recorded, is an error."""
+
+    def __init__(self, variables: dict[str, str], declared: tuple[str, ...]) -> None:
+        super().__init__(variables)
+        self._declared = declared
+
+    def __contains__(self, name: object) -> bool:
+        if super().__contains__(name):
+            return True
+        if (
+            isinstance(name, str)
+            and name in os.environ
+            and not recorded({name: ""}, self._declared)
+        ):
+            if not recorded({name: ""}, (name,)):
+                raise LookupError(f"{name} may hold a secret, so a check cannot read it")
+            raise LookupError(f"to read {name}, declare it: check(..., variables=[{name!r}])")
+        return False
+
+    def __missing__(self, name: str) -> str:
+        self.__contains__(name)
+        raise KeyError(name)
+
+    def get(self, name: str, default: Any = None, /) -> Any:
+        return self[name] if name in self else default  # noqa: SIM401
+
+
 def evaluate(facts: Facts, registry: Registry, selection: Selection) -> Evaluation:
     """A finding that cannot be tried on these facts already has its untested trial."""
     results, reported, unreported = {}, [], []
+    plugins, for_plugins = (
+        registry.plugins,
+        replace(
+            facts,
+            variables=_Recorded(facts.variables, registry.variables),
+            shell_variables=_Recorded(facts.shell_variables, registry.variables),
+        ),
+    )
     for check in registry.checks.values():
         if not _is_in_scope(check, facts, selection):
             continue
-        result, found = _run(check, facts, registry)
+        result, found = _run(check, for_plugins if check.id in plugins else facts, registry)
         log.info(
             "check %s %s: %s", check.id, result.status, result.reason or [f.summary for f in found]
         )

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from ..errors import OutOfTime, WorkerError, WorkerTimeout
+from ..errors import OutOfTime, WorkerError, WorkerKilled, WorkerTimeout
 from ..machine.memory import available_bytes
 from ..model.environment import Changes, Environment
 from ..model.foreign import foreign
@@ -105,6 +105,8 @@ class Target:
         except WorkerTimeout:  # a slow disk and a hang look alike
             still = f"import {probe.module} was still running after {probe.timeout_s:g} s"
             raise WorkerTimeout(still) from None
+        except WorkerKilled:
+            raise
         except WorkerError as error:
             raise ImportFailed(str(error)) from None
 

@@ -61,9 +61,14 @@ PROTECTED = r"""(?x)
 """
 MAY_BE_NEEDED_TO_START = ("LD_", "DYLD_", "PYTHONPATH")
 THREAD_COUNT = re.compile(r"[A-Z]+_(NUM|MAXIMUM)_THREADS")
-# Without these a job may be faster because it does something else, or does it elsewhere.
+# Without these a job may compute something else, work elsewhere, hang or fail to import.
 CHANGES_THE_RESULT = re.compile(
-    r"LD_PRELOAD|\w+_FLAGS|NVIDIA_TF32\w+|\w+_(DIR|WORKER_COUNT|CONCURRENCY)"
+    r"""
+    LD_PRELOAD | GLIBC_TUNABLES | \w+_FLAGS | \w+_(DIR|WORKER_COUNT|CONCURRENCY)
+    | NVIDIA_TF32\w+ | \w+_FPMATH_MODE | NCCL_\w+ | \w+_STACKSIZE
+    | KMP_(DUPLICATE_LIB_OK|INIT_AT_FORK) | MKL_(INTERFACE_LAYER|SERVICE_FORCE_INTEL)
+    """,
+    re.VERBOSE,
 )
 
 

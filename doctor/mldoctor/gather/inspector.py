@@ -14,8 +14,8 @@ from ..environments.find import shell_commands
 from ..environments.installer import find_installer
 from ..environments.target import ImportFailed, StillImporting, Target
 from ..environments.variables import is_protected, recorded
-from ..errors import CannotExamine, OutOfTime, WorkerError, WorkerTimeout
-from ..libraries.installed import installed_libraries, is_core, library_with
+from ..errors import CannotExamine, OutOfTime, WorkerError, WorkerKilled, WorkerTimeout
+from ..libraries.installed import is_core, library_with
 from ..machine.cgroup import Cgroups
 from ..machine.cpu import describe_cpu
 from ..machine.emulation import emulator
@@ -73,8 +73,7 @@ class Inspector:
             nvml = threads.submit(ask_nvml, self._pool)
             worker, python = self._describe_target(every_probe, detailed)
             commands = threads.submit(self._commands, python.executable, follow_shims)
-            plugins = (probe for probe in wanted if probe.name not in installed_libraries())
-            prefixes = tuple(prefix for probe in plugins for prefix in probe.variables)
+            prefixes = self._options.variables
             variables = recorded(worker.hello["variables"], prefixes)
             gpus, accelerators = describe_gpus(_awaited(nvml), worker.hello["variables"])
             self._pool.may_use_gpu = self._options.busy_gpu or not in_use(gpus)
@@ -265,6 +264,8 @@ def _failure(probe: Probe, error: WorkerError) -> ProbeFailure:
         return replace(failure, reason=f"{still}, when the budget ended")
     if isinstance(error, OutOfTime):
         return failure
+    if isinstance(error, WorkerKilled) and probe.module:  # it may load its parts only in the probe
+        return replace(failure, kind="import", reason=f"it does not import: {said}", killed=True)
     if isinstance(error, ImportFailed):
         return replace(failure, kind="import", reason=f"it does not import: {said}")
     return replace(failure, kind="fault", reason=f"its probe failed: {said}")

@@ -19,6 +19,7 @@ class Options(Record, frozen=True, kw_only=True):
     keep: tuple[str, ...] = ()
     data: tuple[str, ...] = ()
     ignore: dict[str, str] = {}
+    variables: tuple[str, ...] = ()  # the prefixes of the variables that plugins read
     busy_gpu: bool = False
     download: bool = False
     budget_s: float | None = None

@@ -123,6 +123,7 @@ class Check(Record, frozen=True):
     slows: Slows | None = None
     superseded_by: tuple[str, ...] = ()
     study: Study | None = None
+    variables: tuple[str, ...] = ()
 
 
 def check(
@@ -133,17 +134,25 @@ def check(
     slows: Slows | None = None,
     superseded_by: Sequence[str] = (),
     study: Study | None = None,
+    variables: Sequence[str] = (),
 ) -> Callable[[Judge], Check]:
     """Declare a check: a pure function of Facts that yields Findings.
 
     The docstring's first line is its title, and the whole is what `mldoctor explain` prints.
-    `probes` names the probes that it reads, or is `["*"]` for all. docs/plugins.md has the rest.
+    `probes` names the probes that it reads, or is `["*"]` for all. `variables` names the environment
+    variables that it reads, or their prefixes. docs/plugins.md has the rest.
     """
     if not re.fullmatch(r"[a-z0-9]+([.-][a-z0-9]+)*", id):
         raise ValueError(f"a check id is lower-case words joined by . and -, not {id!r}")
-    for name, given in (("probes", probes), ("superseded_by", superseded_by)):
+    for name, given in (
+        ("probes", probes),
+        ("superseded_by", superseded_by),
+        ("variables", variables),
+    ):
         if isinstance(given, str):
             raise TypeError(f"{name} is a list of names: write {name}=[{given!r}]")
+    if not all(isinstance(name, str) and name for name in variables):
+        raise ValueError("each of variables is a name, or the start of one")
     for name, value, kind in (
         ("scope", scope, Scope),
         ("slows", slows, Slows),
@@ -164,6 +173,7 @@ def check(
             slows=slows,
             superseded_by=tuple(superseded_by),
             study=study,
+            variables=tuple(variables),
         )
 
     return declare

@@ -84,6 +84,7 @@ class Report(Record, frozen=True):
     comparison: Comparison | None = None
     tuning: Tuning | None = None  # the runs of a command, by tune or compare
     plugins: tuple[Own, ...] = ()  # the ids of the checks that are not built in
+    configuration: str | None = None  # the file of settings that was used
 
     def failing(self, fail_on: str = "error") -> list[Finding]:
         """The findings at or above a severity. An unknown severity is a ValueError."""

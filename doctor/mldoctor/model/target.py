@@ -42,7 +42,9 @@ class Python(Record, frozen=True):
     named: bool = False  # chosen with --python
     commands: tuple[Command, ...] = ()
     modules: dict[str, str] = {}  # the frameworks found, and their files
-    shadows: dict[str, str] = {}  # files in the working directory that would hide one
+    shadows: dict[
+        str, str
+    ] = {}  # the user's scripts that have a library's or standard module's name
     packages: tuple[Package, ...] = ()
     externally_managed: bool = False  # the system owns its packages, and pip refuses to change them
     installer: Installer = Installer()
@@ -101,6 +103,7 @@ class ProbeFailure(Record, frozen=True):
     module: Own | None = None
     distributions: tuple[Own, ...] = ()
     culprits: tuple[Own, ...] = ()  # variables without which it works
+    killed: bool = False  # by SIGKILL, as when memory runs out
 
 
 class Live(Record, frozen=True):

@@ -111,7 +111,11 @@ class JobGatherer:
         self, wanted: list[Probe], variables: Mapping[str, str], of_job: Mapping[str, str]
     ) -> Facts:
         facts = self._inspect(OWN_PYTHON, wanted, variables)
-        return replace(facts, variables=recorded(of_job), python=replace(facts.python, packages=()))
+        return replace(
+            facts,
+            variables=recorded(of_job, self._options.variables),
+            python=replace(facts.python, packages=()),
+        )
 
     def _environment(self, python: str, variables: Mapping[str, str]) -> Environment:
         cpus = known_or(self._limits.affinity, ()) or None

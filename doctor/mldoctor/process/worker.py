@@ -14,7 +14,7 @@ from typing import Any
 
 import psutil
 
-from ..errors import WorkerDied, WorkerError, WorkerTimeout
+from ..errors import WorkerDied, WorkerError, WorkerKilled, WorkerTimeout
 from ..model.environment import OWN_PYTHON, Environment
 from ..model.foreign import foreign, shortened
 from ..model.plugin import WORKER_FILES
@@ -131,17 +131,18 @@ class Worker:
                     continue
                 line = None
             if line is None:
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    self._process.wait(1)
+                is_killed = self.alive and self._process.returncode == -9  # and not by `close`
                 death = self._death()
                 log.info("worker %d died: %s", self.pid, death)
-                raise WorkerDied(death)
+                raise WorkerKilled(death) if is_killed else WorkerDied(death)
             return line
         log.info("worker %d gave no answer in %.3g s", self.pid, timeout_s)
         self.close()
         raise WorkerTimeout(f"no answer in {max(timeout_s, 0):.3g} s")
 
     def _death(self) -> str:
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            self._process.wait(1)
         self.close()
         self._drain.join(1)
         status = self._process.returncode or 0

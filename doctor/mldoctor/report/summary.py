@@ -6,6 +6,7 @@ from ..model.facts import Facts
 from ..model.job import Job
 from ..model.record import Unknown, known_or
 from ..model.report import NOTHING_REQUIRED, Report
+from ..model.target import Python
 from .words import count, inert, some
 
 
@@ -25,11 +26,16 @@ def target_line(facts: Facts) -> str:
     cards = ", ".join(f"{names.count(name)} × {name}" for name in dict.fromkeys(names))
     return " · ".join(
         [
-            _job(facts.job) if facts.job else f"{facts.python.executable} {facts.python.version}",
+            _job(facts.job) if facts.job else _python(facts.python),
             f"{known_or(cpu.model, 'unknown CPU')}, {usable} of {count(total, 'CPU')} usable",
             "GPU unknown" if isinstance(gpus, Unknown) else cards or "no NVIDIA GPU",
         ]
     )
+
+
+def _python(python: Python) -> str:
+    instead = f" (not this project's {python.of_project.path})" if python.of_project else ""
+    return f"{python.executable} {python.version}{instead}"
 
 
 def _job(job: Job) -> str:
@@ -49,7 +55,11 @@ def tally(report: Report) -> str:
         count(severities.count(s), s) for s in ("error", "warning", "note") if s in severities
     ]
     parts += [f"{statuses.count(s)} {s}" for s in ("failed", "skipped") if s in statuses]
-    return " · ".join(parts)
+    return " · ".join([*parts, *_configuration(report)])
+
+
+def _configuration(report: Report) -> list[str]:
+    return [f"settings from {report.configuration}"] if report.configuration else []
 
 
 def preflight_lines(report: Report, fail_on: str) -> list[str]:
@@ -79,14 +89,15 @@ def preflight_lines(report: Report, fail_on: str) -> list[str]:
         else "imports were not tried"
     )
     nothing = next((c.reason for c in report.checks if c.id == NOTHING_REQUIRED), None)
-    remarks = [nothing or f"{count(met, 'requirement')} met", tried, *ignored]
+    remarks = [
+        nothing or f"{count(met, 'requirement')} met",
+        tried,
+        *ignored,
+        *_configuration(report),
+    ]
     remarks += (
         [f"{count(warnings, 'warning')} (-v shows {'them' if warnings > 1 else 'it'})"]
         if warnings
         else []
     )
-    return [
-        inert(
-            f"mldoctor: ok: {facts.python.executable} {facts.python.version}; {'; '.join(remarks)}"
-        )
-    ]
+    return [inert(f"mldoctor: ok: {_python(facts.python)}; {'; '.join(remarks)}")]
