@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import pytest
 from msgspec.structs import replace
 
-from helpers import AVX512, KEPT, library, measurement, report, run
-from mldoctor import Experiment, Finding, Remedy
+from helpers import AVX512, KEPT, every_form, library, measurement, report, run
+from mldoctor import Experiment, Finding, Remedy, load
 from mldoctor.commands.compare import compare
 from mldoctor.compare.causes import own_findings
 from mldoctor.model.findings import Trial
@@ -225,3 +225,19 @@ def test_only_a_slower_second_job_fails_the_gate(tmp_path, before_s, after_s, st
         (tmp_path / name).write_text(node(findings=findings, job=job).render("json"))
     done = run("compare", "a.json", "b.json", "--fail-on", "warning", cwd=tmp_path)
     assert done.returncode == status and "On a.json: It grows" in done.stdout
+
+
+def test_a_saved_comparison_has_labels_in_place_of_host_names(tmp_path):
+    for number, host in enumerate(["gpu-a.corp.example", "gpu-b.corp.example"]):
+        (tmp_path / "in.json").write_text(node(**(one_thread() if number else {})).render("json"))
+        on_host = f"import platform; platform.node = lambda: '{host}'; import mldoctor.__main__"
+        words = ["show", "in.json", "-o", "reports/{host}.json", "-o", f"mine{number}.json"]
+        run(*words, cwd=tmp_path, keep=False, command=[sys.executable, "-c", on_host])
+    (tmp_path / "reports/gpu-c.corp.example.json").write_text("{")
+
+    done = run("compare", "reports", "mine0.json", "-o", "all.md", "-o", "all.json", cwd=tmp_path)
+    assert "On gpu-b.corp.example.json: " in done.stdout
+    saved = every_form(load(tmp_path / "all.md")) + (tmp_path / "all.json").read_text()
+    assert "gpu-" not in saved and "On node 2: " in saved and "mine0.json" in saved
+    assert "gpu-" not in run("compare", "reports", "--format", "html", cwd=tmp_path).stdout
+    assert report("compare", "reports", cwd=tmp_path)["redacted"] is False

@@ -22,7 +22,7 @@ from ..model.record import printable
 from ..model.report import Report
 from ..redaction.redactor import Private, Redactor
 from ..report import render
-from ..report.redact import redacted
+from ..report.redact import redacted, with_node_labels
 from ..report.words import MAX_WIDTH
 from . import streams
 from .complain import complain
@@ -137,6 +137,11 @@ def _filled_in(path: str) -> str:
     return path.replace("{host}", platform.node()).replace("{rank}", rank or "")
 
 
+def _has_host_name(path: str) -> bool:
+    host = re.escape(platform.node().partition(".")[0])
+    return bool(host and re.search(rf"(?i)(?<![a-z]){host}(?![a-z])", os.path.basename(path)))
+
+
 def deliver(
     report: Report,
     arguments: argparse.Namespace,
@@ -157,16 +162,23 @@ def deliver(
     if file := configuration_of(arguments).file:  # compare has redacted its report already
         name = Redactor(Private.here()).name(file) if arguments.redact else file
         report = replace(report, configuration=printable(name))
-    rendered = functools.partial(render, report, verbose=arguments.verbose, fail_on=fail_on)
+    public = with_node_labels(report) if arguments.redact else report
+    if arguments.format in ("markdown", "html"):  # these are for tickets
+        report = public
+    elif report != public:  # the user and their scripts need to know which node is slow
+        report = replace(report, redacted=False)
+    rendered = functools.partial(render, verbose=arguments.verbose, fail_on=fail_on)
     problems = []
     for path in [*arguments.output, None]:
         try:
             if path is not None:
-                _save(path, rendered(EXTENSIONS[Path(path).suffix.lower()]))
+                has_host = public.named_after_host or _has_host_name(path)
+                saved = replace(public, named_after_host=has_host)
+                _save(path, rendered(saved, EXTENSIONS[Path(path).suffix.lower()]))
             elif status or not arguments.quiet:
                 is_text = arguments.format == "text"
                 with _as_stdout(stream) if is_text else contextlib.nullcontext():
-                    text = rendered(arguments.format, on_screen=True)
+                    text = rendered(report, arguments.format, on_screen=True)
                 say(text, as_utf8=not is_text, stream=stream)
         except UsageError as error:
             problems.append(str(error))

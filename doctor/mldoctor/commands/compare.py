@@ -1,6 +1,7 @@
 """Runs a comparison of saved reports, of Pythons on this machine, or of both."""
 
 import os
+import re
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -29,6 +30,7 @@ from .diagnose import PROGRESS_STEPS, examine, examine_python
 from .session import open_session
 
 LEAST_BUDGET_S = 0.001  # with which a Python is still started and described
+WITH_RANK = re.compile(r"\D\d+\.\w+$")
 OF_A_JOB = "it is the report of a job, which can be compared only with one other such report"
 
 
@@ -43,6 +45,7 @@ def compare(
     redactions: list[bool] = []
     unread: list[str] = []
     left_out: list[str] = []
+    named_after_host: dict[str, bool | None] = {}
 
     def budget_of_next_python() -> float | None:
         """Those that are left share what is left of --budget."""
@@ -54,6 +57,7 @@ def compare(
     def accepted(name: str, report: Report, clean: Callable[[Report], Report]) -> Report:
         report = clean(report) if redact else report
         redactions.append(report.redacted)
+        named_after_host[name] = report.named_after_host
         left_out.extend(f"{name}, {missed}" for missed in _unexamined(report))
         return report
 
@@ -104,6 +108,11 @@ def compare(
         # A trial's reason can quote a worker, and the trials between two Pythons are in no report.
         clean = Redactor(Private.here()).own if redact and differing.paired else str
         left_out += map(clean, differing.left_out) if comparison.of == "benchmarks" else ()
+    host_names = tuple(
+        name
+        for name, source in zip(names, sources, strict=True)
+        if source not in pythons and _holds_a_host(name, named_after_host.get(name), len(names))
+    )
     return Report(
         __version__,
         "compare",
@@ -113,8 +122,13 @@ def compare(
         left_out=(*unread, *left_out),
         seconds=round(time.monotonic() - start, 2),
         redacted=all(redactions),
-        comparison=comparison,
+        comparison=replace(comparison, host_names=host_names),
     )
+
+
+def _holds_a_host(name: str, is_known_to: bool | None, sides: int) -> bool:
+    """Where a file does not say, it is taken to if it looks like one of a cluster's."""
+    return (sides > 2 or bool(WITH_RANK.search(name))) if is_known_to is None else is_known_to
 
 
 def _of_two(

@@ -67,6 +67,7 @@ class Comparison(Record, frozen=True):
     untested: tuple[Own, ...] = ()  # differences that nothing has measured
     grown: tuple[Growth, ...] = ()
     of: Literal["benchmarks", "command", "jobs"] = "benchmarks"  # jobs: two saved watch reports
+    host_names: tuple[str, ...] = ()  # those of `names` that hold a host's name
 
 
 class Report(Record, frozen=True):
@@ -85,6 +86,8 @@ class Report(Record, frozen=True):
     tuning: Tuning | None = None  # the runs of a command, by tune or compare
     plugins: tuple[Own, ...] = ()  # the ids of the checks that are not built in
     configuration: str | None = None  # the file of settings that was used
+    # Whether the name of the file that it was saved in holds its host's name. None if not known.
+    named_after_host: bool | None = None
 
     def failing(self, fail_on: str = "error") -> list[Finding]:
         """The findings at or above a severity. An unknown severity is a ValueError."""

@@ -40,6 +40,13 @@ def redacted_as_far_as_known(report: Report) -> Report:
     return _redacted(report, here._replace(users=here.users | owners))
 
 
+def with_node_labels(report: Report) -> Report:
+    """Call each compared file that is named after its host "node 1", "node 2" and so on."""
+    names = report.comparison.host_names if report.comparison else ()
+    relabelled = _substituting({name: f"node {number}" for number, name in enumerate(names, 1)})
+    return with_changed_text(report, lambda text, *_: relabelled(text)) if names else report
+
+
 def without_values(facts: Facts, variables: Mapping[str, str]) -> Facts:
     """The facts, with no message that repeats the value of one of these variables."""
 
