@@ -15,7 +15,7 @@ import psutil
 from mldoctor.diagnosis.evaluate import evaluate
 from mldoctor.diagnosis.resolve import resolve
 from mldoctor.model.options import Options
-from mldoctor.monitor.frames import Frame
+from mldoctor.monitor.stacks.frames import Frame
 from mldoctor.registry import Registry
 from mldoctor.report import render
 from mldoctor.report.reader import parse

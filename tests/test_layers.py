@@ -4,6 +4,7 @@ import ast
 import graphlib
 import re
 import textwrap
+from collections import Counter
 from importlib.util import resolve_name
 
 import pytest
@@ -21,11 +22,13 @@ IN_TARGET = [
 LAYERS = [
     {"__init__", "__main__", "cli", "api", "testing"},
     {"commands"},
-    {"proof", "experiments", "compare", "monitor", "requirements", "config"},
+    {"compare", "requirements", "config"},
+    {"experiments"},
+    {"monitor"},
     {"diagnosis", "gather", "report"},
     {"workloads", "registry"},
-    {"environments", "trials"},
-    {"process", "machine", "libraries"},
+    {"environments"},
+    {"process", "machine", "libraries", "packages"},
     {"decoding", "errors", "redaction"},
     {"model"},
 ]
@@ -85,6 +88,21 @@ def test_no_modules_import_each_other():
         names = set(imports_of(path)) - {name for _, name in UPWARD}
         graph[module] = {n if n in modules else n.rpartition(".")[0] for n in names} & set(modules)
     assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(modules)
+
+
+def test_no_folders_import_each_other():
+    graph = {}
+    for path in FILES:
+        names = set(imports_of(path)) - {name for _, name in UPWARD}
+        used = {name.split(".")[1] for name in names if name.startswith("mldoctor.")}
+        graph.setdefault(layer_of(path), set()).update(used - {layer_of(path)})
+    assert set(graphlib.TopologicalSorter(graph).static_order()) >= set(DEPTH)
+
+
+def test_each_class_name_has_one_meaning():
+    files = [path for root in ("doctor", "checks") for path in (ROOT / root).rglob("*.py")]
+    names = [name for f in files for name in re.findall(r"(?m)^class (\w+)", f.read_text("utf-8"))]
+    assert [name for name, count in Counter(names).items() if count > 1] == []
 
 
 def test_the_engine_names_no_check_and_no_library():

@@ -3,10 +3,8 @@
 import functools
 import re
 from collections.abc import Callable, Iterable, Iterator
-from pathlib import Path
 from typing import Any, NamedTuple
 
-import msgspec
 from packaging.version import InvalidVersion, Version
 
 from mldoctor import Facts, Finding, ProbeResult, Remedy, Skip, installed_libraries, known_or
@@ -117,12 +115,6 @@ def parse_version(text: str | None) -> Version | None:
         return Version(text or "")
     except InvalidVersion:
         return None
-
-
-def read_table(name: str) -> dict[str, Any]:
-    """One of the TOML files beside this module."""
-    table: dict[str, Any] = msgspec.toml.decode(Path(__file__).with_name(name).read_bytes())
-    return table
 
 
 def neighbours(facts: Facts) -> str | None:

@@ -41,6 +41,10 @@ class RunFailed(Exception):
     blameless = False  # True if the environment that it ran in is not the cause
 
 
+class RemedyFailed(RunFailed):
+    """The side with the changes failed, and the other side did not."""
+
+
 class CannotMix(RunFailed):
     """A throw-away environment cannot be built, as when a package cannot be fetched."""
 
@@ -66,6 +70,16 @@ class OutOfTime(WorkerError):
 
     def __init__(self) -> None:
         super().__init__("no time was left in the budget")
+
+
+@contextlib.contextmanager
+def blaming_the_remedy() -> Iterator[None]:
+    try:
+        yield
+    except RunFailed as error:
+        if error.blameless:
+            raise
+        raise RemedyFailed(str(error)) from None
 
 
 @contextlib.contextmanager

@@ -2,7 +2,7 @@ import pytest
 
 from helpers import AVX512, found, library, measurement, only
 from mldoctor import Skip, Unknown
-from mldoctor_checks import blas
+from mldoctor_checks.system import blas
 
 WIDE = {"cpu": {"instructions": AVX512}}
 AMD = {"cpu": {"vendor": "amd", "instructions": AVX512}}

@@ -11,7 +11,7 @@ import pytest
 
 from helpers import ROOT, found, library, only
 from mldoctor import Skip, Unknown
-from mldoctor_checks import blas, placement, threads
+from mldoctor_checks.system import blas, placement, threads
 
 LIBRARIES = ROOT / "checks/mldoctor_checks/libraries"
 DOMAINS = "MKL_DOMAIN_NUM_THREADS"

@@ -4,7 +4,7 @@ import pytest
 
 from helpers import AVX512, found, only, report
 from mldoctor import Unknown
-from mldoctor_checks import settings
+from mldoctor_checks.system import settings
 
 AVX2 = ["avx", "avx2", "fma"]
 DISABLE, ENABLE = "NPY_DISABLE_CPU_FEATURES", "NPY_ENABLE_CPU_FEATURES"

@@ -13,7 +13,7 @@ from mldoctor.environments import find
 from mldoctor.environments.installer import find_installer
 from mldoctor.model.target import Package, Python
 from mldoctor.testing import make_facts
-from mldoctor_checks import blas, imports
+from mldoctor_checks.system import blas, imports
 
 TORCH = {"name": "pytorch", "version": "2.5", "build": "cpu", "holds": ["torch"]}
 CONDA = {"conda": "micromamba", "conda_forge": True, "conda_packages": [TORCH]}

@@ -5,7 +5,7 @@ import pytest
 from helpers import found, library, measurement, only
 from mldoctor import Skip
 from mldoctor.registry import Registry
-from mldoctor_checks import machine, speed, storage
+from mldoctor_checks.system import machine, speed, storage
 
 
 def load(**fields):

@@ -2,7 +2,7 @@ import pytest
 
 from helpers import found, only
 from mldoctor import Skip, Unknown
-from mldoctor_checks import imports, python
+from mldoctor_checks.system import imports, python
 
 
 def commands(*others):

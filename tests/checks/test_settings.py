@@ -7,9 +7,9 @@ from mldoctor.environments.variables import changes_the_result
 from mldoctor.model.findings import Trial
 from mldoctor.registry import Registry
 from mldoctor.report.words import brief
-from mldoctor_checks import settings, versions
 from mldoctor_checks.common import without_culprits
 from mldoctor_checks.libraries.pytensor import checks as tensor
+from mldoctor_checks.system import settings, versions
 
 ALL = {name: {} for name in ("python", "numpy", "torch", "jax", "numba", "opencv", "protobuf")}
 CHECKS = (

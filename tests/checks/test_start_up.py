@@ -2,7 +2,7 @@ import compileall
 import os
 
 from helpers import NEVER_BUSY, finding, found, only, report, status, write
-from mldoctor_checks import start_up
+from mldoctor_checks.system import start_up
 
 NO_WRITING = {"PYTHONDONTWRITEBYTECODE": "1"}
 # Compiling this takes far longer than starting Python.

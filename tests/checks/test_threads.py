@@ -2,9 +2,9 @@ import pytest
 
 from helpers import found, library, measurement, only
 from mldoctor import Skip
-from mldoctor_checks import placement, threads
 from mldoctor_checks.libraries.onnxruntime import checks as onnxruntime
 from mldoctor_checks.libraries.scipy import checks as scipy
+from mldoctor_checks.system import placement, threads
 
 ONE = {"numpy": library(threads=1)}
 FULL = {"numpy": library()}

@@ -3,8 +3,8 @@
 import pytest
 
 from helpers import found, library
-from mldoctor.monitor.contents import library_of
-from mldoctor_checks import versions
+from mldoctor.monitor.counters.contents import library_of
+from mldoctor_checks.system import versions
 
 QUOTA = {"limits": {"quota_cpus": 2.0}}
 NVIDIA = {"gpus": [{"name": "card"}]}

@@ -9,11 +9,11 @@ from helpers import judged, library, measurement, registry
 from mldoctor import Experiment, Finding, Remedy
 from mldoctor.diagnosis.evaluate import evaluate, triable_benchmarks
 from mldoctor.diagnosis.resolve import resolve
+from mldoctor.experiments.combine import combine
 from mldoctor.model.environment import unsetting
 from mldoctor.model.findings import Trial
 from mldoctor.model.job import Job, Usage
 from mldoctor.model.options import Options
-from mldoctor.proof.combine import combine
 from mldoctor.testing import make_facts
 
 HALF_A_CPU = {"limits": {"quota_cpus": 0.5}}

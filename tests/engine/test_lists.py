@@ -13,7 +13,7 @@ from mldoctor.environments.lists import without_entries
 from mldoctor.model.environment import SetVariable, UnsetVariable
 from mldoctor.model.options import Options
 from mldoctor.registry import Registry
-from mldoctor_checks import speed
+from mldoctor_checks.system import speed
 
 # Its clock is simulated, so that no test is timed.
 PROBE = """

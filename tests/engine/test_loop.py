@@ -3,11 +3,11 @@
 import itertools
 from types import SimpleNamespace
 
+from mldoctor.experiments import policy
+from mldoctor.experiments.loop import measure_pairs, run_trial
 from mldoctor.model.findings import Trial
 from mldoctor.model.record import Unknown
 from mldoctor.process.deadline import Deadline
-from mldoctor.trials import policy
-from mldoctor.trials.loop import measure_pairs, run_trial
 
 NEVER_BUSY = SimpleNamespace(read=lambda: Unknown("simulated"), since=lambda start: start)
 

@@ -15,8 +15,7 @@ from mldoctor.model.environment import Environment
 from mldoctor.model.options import Options
 from mldoctor.process.pool import worker_pool
 from mldoctor.registry import Registry
-from mldoctor.workloads.benchmark import BenchmarkWorkload
-from mldoctor.workloads.results import same_digest
+from mldoctor.workloads.benchmark import BenchmarkWorkload, same_digest
 
 pytestmark = pytest.mark.slow
 

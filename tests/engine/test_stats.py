@@ -2,10 +2,11 @@ import random
 
 import pytest
 
+from mldoctor.environments.minimise import minimise
+from mldoctor.experiments import policy, stats
 from mldoctor.model.environment import names_of, unsetting
-from mldoctor.trials import policy, stats
-from mldoctor.trials.minimise import minimise
-from mldoctor.workloads.results import Printed, same_digest
+from mldoctor.workloads.benchmark import same_digest
+from mldoctor.workloads.results import Printed
 
 
 @pytest.mark.parametrize(

@@ -10,13 +10,13 @@ from helpers import KEPT, write
 from mldoctor import Benchmark, Experiment, Finding, Probe, Remedy, check
 from mldoctor.commands.diagnose import examine
 from mldoctor.diagnosis.weigh import with_trial
+from mldoctor.experiments import prove
+from mldoctor.experiments.benchmark_trials import BenchmarkTrials
+from mldoctor.experiments.shared_cores import despite_shared_cores
 from mldoctor.model.findings import Trial
 from mldoctor.model.options import Options
-from mldoctor.proof import prove
-from mldoctor.proof.benchmark_trials import BenchmarkTrials
-from mldoctor.proof.shared_cores import despite_shared_cores
 from mldoctor.registry import Registry
-from mldoctor_checks import speed
+from mldoctor_checks.system import speed
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("quiet")]
 
@@ -54,7 +54,7 @@ def work(size):
 @pytest.fixture
 def examined(bare, tmp_path, monkeypatch):
     """Examine with a check that blames each TOY_ variable that `blame` names."""
-    monkeypatch.setattr("mldoctor.proof.benchmark_trials.ESTABLISHED_S", 0)
+    monkeypatch.setattr("mldoctor.experiments.benchmark_trials.ESTABLISHED_S", 0)
     path = write(tmp_path, {"toy.py": TARGET}) / "toy.py"
 
     def go(variables, blame=None, expects=None, threaded=False, sweep=False, **options):
@@ -258,9 +258,9 @@ def test_a_yardstick_is_measured_again_with_another_fault_mended(monkeypatch):
 def test_threads_are_not_ruled_out_while_the_cpus_share_a_core(
     examined, monkeypatch, shared, verdict
 ):
-    monkeypatch.setattr("mldoctor.proof.benchmark_trials.ESTABLISHED_S", 1e-9)
+    monkeypatch.setattr("mldoctor.experiments.benchmark_trials.ESTABLISHED_S", 1e-9)
     monkeypatch.setattr(
-        "mldoctor.proof.benchmark_trials.BenchmarkTrials.cores_are_shared", lambda *_: shared
+        "mldoctor.experiments.benchmark_trials.BenchmarkTrials.cores_are_shared", lambda *_: shared
     )
     monkeypatch.setattr("mldoctor.workloads.benchmark.BenchmarkWorkload.throttled", False)
     (finding,) = examined(["HARMLESS"], threaded=True).findings
@@ -271,10 +271,10 @@ def test_threads_are_not_ruled_out_while_the_cpus_share_a_core(
 def test_two_limits_are_not_ruled_out_together_while_the_cpus_share_a_core(
     examined, monkeypatch, shared, verdict
 ):
-    monkeypatch.setattr("mldoctor.proof.benchmark_trials.ESTABLISHED_S", 1e-9)
+    monkeypatch.setattr("mldoctor.experiments.benchmark_trials.ESTABLISHED_S", 1e-9)
     # Either limit alone leaves one core, which cannot be shared.
     monkeypatch.setattr(
-        "mldoctor.proof.benchmark_trials.BenchmarkTrials.cores_are_shared",
+        "mldoctor.experiments.benchmark_trials.BenchmarkTrials.cores_are_shared",
         lambda _, changes: shared and len(changes) == 2,
     )
     monkeypatch.setattr("mldoctor.workloads.benchmark.BenchmarkWorkload.throttled", False)

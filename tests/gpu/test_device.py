@@ -13,7 +13,7 @@ from mldoctor.model.environment import Environment
 from mldoctor.model.options import Options
 from mldoctor.process.pool import worker_pool
 from mldoctor.registry import Registry
-from mldoctor_checks import precision
+from mldoctor_checks.system import precision
 from mldoctor_worker import precision as cells
 
 TORCH = installed_libraries()["torch"]
@@ -87,11 +87,11 @@ def test_a_format_is_timed_at_a_size_where_the_work_counts(monkeypatch, seconds,
     [
         (
             {"float16": 1 / 55, "bfloat16": 4},
-            "use bfloat16 (torch.autocast): it is 4.0× as fast as float32; float16 is 55× slower.",
+            "bfloat16 (torch.autocast) is 4.0× as fast as float32, and less exact; float16 is 55× slower.",
         ),
         (
             {"float16": 1.0, "subnormal": 0.02},
-            "stay with float32; subnormal values are 50× slower, so flush them to zero.",
+            "stay with float32; subnormal values are 50× slower, which flushing them to zero avoids.",
         ),
     ],
 )

@@ -11,7 +11,7 @@ from mldoctor.machine.accelerators import describe_accelerators, qualcomm_sdk, v
 from mldoctor.model.gpu import Card, Sdk
 from mldoctor.registry import Registry
 from mldoctor.testing import make_facts, run_check
-from mldoctor_checks import cuda
+from mldoctor_checks.system import cuda
 
 CU128 = ["sm_75", "sm_80", "sm_86", "sm_90", "sm_100", "sm_120", "compute_120"]
 CU121 = ["sm_50", "sm_60", "sm_70", "sm_75", "sm_80", "sm_86", "sm_90"]

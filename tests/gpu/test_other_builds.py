@@ -10,7 +10,7 @@ import pytest
 
 from helpers import found, only, write
 from mldoctor import Skip
-from mldoctor_checks import accelerators, gpu
+from mldoctor_checks.system import accelerators, gpu
 from mldoctor_worker import native
 
 AMD = {"accelerators": {"cards": [{"vendor": "amd", "driver": "amdgpu"}]}}

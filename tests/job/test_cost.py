@@ -8,9 +8,10 @@ from types import SimpleNamespace
 import pytest
 
 from helpers import until
-from mldoctor.monitor import sampler, spy, threads, tree
-from mldoctor.monitor.profile import sliced
-from mldoctor.monitor.stacks import Sighting
+from mldoctor.monitor.counters import sampler, threads, tree
+from mldoctor.monitor.stacks import spy
+from mldoctor.monitor.stacks.profile import sliced
+from mldoctor.monitor.stacks.sightings import Sighting
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 

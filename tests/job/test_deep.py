@@ -13,7 +13,7 @@ import pytest
 
 import mldoctor
 from helpers import KEEP, NEVER_BUSY, ROOT, run, write
-from mldoctor.monitor.deep import Observer
+from mldoctor.monitor.inject.deep import Injection
 from mldoctor_worker.variables import frame_variables, stored_attribute
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(os.name != "posix", reason="needs fork")]
@@ -32,7 +32,7 @@ def observed(tmp_path, source, python=sys.executable, **variables):
     """What the job printed, and what the observer saw."""
     write(tmp_path, {"job.py": source})
     (tmp_path / "scratch").mkdir()
-    observer = Observer(str(tmp_path / "scratch"))
+    observer = Injection(str(tmp_path / "scratch"))
     variables = observer.added_to({**os.environ, **variables})
     done = subprocess.run(
         [python, "job.py"], cwd=tmp_path, env=variables, capture_output=True, text=True
@@ -109,7 +109,7 @@ def test_a_job_that_reads_its_own_frames_prints_the_same(name, tmp_path, real):
         "under_cprofile",
     ]
     script = ROOT / "benchmarks/clinic/jobs/introspection.py"
-    observer = Observer(str(tmp_path / "mldoctor-scratch"))
+    observer = Injection(str(tmp_path / "mldoctor-scratch"))
 
     def outcome(job, variables):
         done = subprocess.run([python, script, *job.split()], env=variables, capture_output=True)
@@ -238,7 +238,7 @@ def test_any_python_starts_as_it_does_alone(kind, has_its_own, tmp_path):
     variables = {**os.environ, "PYTHONPATH": str(tmp_path / "own")}
     alone, watched = (
         subprocess.run(words, env=each, capture_output=True, text=True, check=True)
-        for each in (variables, Observer(str(tmp_path)).added_to(variables))
+        for each in (variables, Injection(str(tmp_path)).added_to(variables))
     )
     assert (watched.stdout, watched.stderr) == (alone.stdout, alone.stderr)
     assert ("mine" in watched.stdout) == (has_its_own and kind != "no site")
@@ -257,7 +257,7 @@ def test_any_python_starts_as_it_does_alone(kind, has_its_own, tmp_path):
 def test_it_stays_out_of_a_python_whose_frames_it_cannot_read(other, is_observed, tmp_path):
     source = f"import sys; {other}; import site; site.execsitecustomize(); print(len(sys._current_frames()))"
     write(tmp_path, {"own/sitecustomize.py": "print('mine')"})
-    variables = Observer(str(tmp_path)).added_to({"PYTHONPATH": str(tmp_path / "own")})
+    variables = Injection(str(tmp_path)).added_to({"PYTHONPATH": str(tmp_path / "own")})
     printed = subprocess.check_output([sys.executable, "-Sc", source], env=variables, text=True)
     assert printed.split() == ["mine", "2" if is_observed else "1"]
 

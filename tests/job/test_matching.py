@@ -4,9 +4,9 @@ import textwrap
 
 import pytest
 
-from mldoctor.monitor.calls import is_overhead
-from mldoctor.monitor.frames import Frame, matching
-from mldoctor.monitor.stacks import sighting
+from mldoctor.monitor.stacks.calls import is_overhead
+from mldoctor.monitor.stacks.frames import Frame, matching
+from mldoctor.monitor.stacks.sightings import sighting
 
 SITE = "/env/lib/python3.11/site-packages"
 IMPORTS = "import asyncio, sys, time, joblib, torch, numpy as np, pandas as pd\n"

@@ -5,9 +5,9 @@ from unittest.mock import MagicMock
 
 import pytest
 
+from mldoctor.experiments import operations
 from mldoctor.model.findings import Finding, Trial
 from mldoctor.model.job import Observation
-from mldoctor.proof import operations
 
 
 @pytest.mark.parametrize(

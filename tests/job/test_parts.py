@@ -8,12 +8,11 @@ import pytest
 
 from helpers import stack_of
 from mldoctor.errors import UsageError
-from mldoctor.monitor import reading, timeline, tree
-from mldoctor.monitor.gpus import GpuWatch
-from mldoctor.monitor.profile import sliced
-from mldoctor.monitor.spy import Spy
-from mldoctor.monitor.stacks import Sighting, sighting
-from mldoctor.workloads.matcher import matches
+from mldoctor.monitor.counters import reading, timeline, tree
+from mldoctor.monitor.counters.gpus import GpuWatch
+from mldoctor.monitor.stacks.profile import sliced
+from mldoctor.monitor.stacks.sightings import Sighting, sighting
+from mldoctor.monitor.stacks.spy import Spy
 from mldoctor.workloads.metric import Metric
 
 SITE = "/env/lib/python3.11/site-packages"
@@ -163,14 +162,14 @@ def test_what_a_stack_shows(stack, expected, tmp_path):
 )
 def test_a_metric_is_read_as_people_print_it(pattern, output, kind, rate):
     metric = Metric(pattern)
-    found = metric.rate_of(matches(pattern, [output]))
+    found = metric.rate_of([output])
     assert (metric.kind, found) == (kind, rate and pytest.approx(rate))
 
 
 def test_a_metric_that_could_be_either_is_not_guessed():
     metric = Metric(r"score (\d+)")
     with pytest.raises(UsageError, match="--metric-is"):
-        metric.rate_of([("score 5", [(6, 7)])])
+        metric.rate_of(["score 5"])
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")

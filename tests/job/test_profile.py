@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from mldoctor.model.job import Job
 from mldoctor.model.report import Report
-from mldoctor.monitor import profile
-from mldoctor.monitor.frames import read_threads
-from mldoctor.monitor.stacks import Sighting
+from mldoctor.monitor.stacks import profile
+from mldoctor.monitor.stacks.frames import read_threads
+from mldoctor.monitor.stacks.sightings import Sighting
 from mldoctor.testing import make_facts
 
 
@@ -62,7 +62,7 @@ def test_a_long_job_fits_the_same_memory_and_keeps_its_time():
 
 
 def test_a_torn_stack_is_mended_or_dropped_and_the_observers_thread_is_not_the_jobs():
-    names = ("<module>", "f", "Observer.mldoctor_look_inside")
+    names = ("<module>", "f", "Injection.mldoctor_look_inside")
     frames = [{"name": name, "file": "a.py", "line": 1} for name in names]
     threads = [{"samples": [[1], [0, 1], [1], []]}, {"samples": [[2]]}]
     [stacks] = read_threads(

@@ -4,6 +4,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from msgspec.structs import replace
 from packaging.version import Version
 
 from helpers import stack_of
@@ -213,3 +214,9 @@ def test_on_a_noisy_machine_both_culprits_are_nearly_always_found_and_nothing_el
     answers = [blamed(search(slowed_by("p002", "p012"), noise=0.1, seed=n)[1]) for n in range(30)]
     assert all(set(names) <= {"p002", "p012"} for names in answers)
     assert sum(len(names) == 2 for names in answers) >= 27
+
+
+def test_a_package_from_a_link_is_never_asked_of_the_public_index():
+    sides = (side(v, replace(package("corp", v), is_linked=True)) for v in "21")
+    (finding,) = search(slowed_by("corp"), *sides)[1]
+    assert finding.subject == "corp" and finding.remedy.commands == ()

@@ -7,8 +7,8 @@ from mldoctor import Skip
 from mldoctor.registry import Registry
 from mldoctor.testing import make_facts, run_check
 
-# The notes of job_trends.py stand beside a verdict.
-MODULES = (".job_limits", ".job_time")
+# The notes of job/trends.py stand beside a verdict.
+MODULES = (".job.limits", ".job.time")
 CHECKS = [c for c in Registry.installed().checks.values() if c.judge.__module__.endswith(MODULES)]
 QUIET = {
     "waiting_cpus": 0,

@@ -299,7 +299,7 @@ os.sched_setaffinity(0, [{cpus[0]}])
 @linux
 def test_without_py_spy_it_says_so_and_uses_the_rest(tmp_path):
     code = (
-        "import sys, mldoctor.cli, mldoctor.monitor.spy as spy\n"
+        "import sys, mldoctor.cli, mldoctor.monitor.stacks.spy as spy\n"
         "spy.find_py_spy = lambda: sys.argv[1] or None\n"
         "sys.exit(mldoctor.cli.main(sys.argv[2:]))"
     )

@@ -5,8 +5,8 @@ import pytest
 from helpers import judged
 from mldoctor.report.verdict import verdict as answer
 from mldoctor.testing import make_facts, run_check
-from mldoctor_checks import job_time as checks
-from mldoctor_checks import job_trends
+from mldoctor_checks.job import time as checks
+from mldoctor_checks.job import trends
 
 
 def activity(samples, *names, overhead=0, doing="computing"):
@@ -135,12 +135,12 @@ def test_memory_must_keep_growing(megabytes, grows):
         }
         for n, mb in enumerate(megabytes)
     ]
-    assert bool(run_check(job_trends.memory_growth, facts(timeline=timeline))) is grows
+    assert bool(run_check(trends.memory_growth, facts(timeline=timeline))) is grows
 
 
 @pytest.mark.parametrize(("waiting", "speaks"), [(8, True), (0.2, False)])
 def test_threads_that_wait_for_a_cpu_are_noted(waiting, speaks):
-    found = run_check(job_trends.waiting_threads, facts(cpus=8, usage={"waiting_cpus": waiting}))
+    found = run_check(trends.waiting_threads, facts(cpus=8, usage={"waiting_cpus": waiting}))
     assert bool(found) is speaks
 
 
@@ -149,7 +149,7 @@ def test_a_long_start_up_is_broken_down(seconds, speaks):
     importing = {**activity(75, doing="importing"), "call": "import torch"}
     activities = [importing, activity(25, doing="compiling")]
     phases = [{"start_s": 0, "seconds": seconds, "is_start_up": True, "activities": activities}]
-    found = run_check(job_trends.start_up, facts(phases=phases))
+    found = run_check(trends.start_up, facts(phases=phases))
     expected = (
         "Start-up took 8.0 s of 10.0 s, mostly for import torch (6.0 s) and compiling (2.0 s)."
     )

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from mldoctor import installed_libraries
-from mldoctor_checks.job_input import WORKERS_SHARE
+from mldoctor_checks.job.input import WORKERS_SHARE
 
 RULES = {r.name: r for library in installed_libraries().values() for r in library.rules().rule}
 SCRIPTS = sorted(Path(__file__).with_name("advice").glob("with_*.py"))

@@ -14,7 +14,7 @@ from helpers import KEEP, NEVER_BUSY, ROOT, finding, registry, report, run, stat
 from mldoctor import Benchmark, Probe, check, installed_libraries
 from mldoctor.libraries import read
 from mldoctor.model import library, rule
-from mldoctor.monitor.spy import find_py_spy
+from mldoctor.monitor.stacks.spy import find_py_spy
 
 PAGE = (ROOT / "docs/plugins.md").read_text("utf-8")
 TEXTKIT = """

@@ -4,8 +4,8 @@ import re
 
 from helpers import NEVER_BUSY, ROOT, found, report, stack_of
 from mldoctor import installed_libraries
-from mldoctor.monitor.stacks import libraries_in, sighting
-from mldoctor_checks import versions
+from mldoctor.monitor.stacks.sightings import libraries_in, sighting
+from mldoctor_checks.system import versions
 
 FOLDER = installed_libraries()["pandas"].folder
 

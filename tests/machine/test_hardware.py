@@ -10,7 +10,7 @@ from mldoctor import Unknown
 from mldoctor.gather.studies import has_hardware_for
 from mldoctor.machine import cpu, power, storage
 from mldoctor.machine.emulation import emulator
-from mldoctor.machine.load import Reading, between
+from mldoctor.machine.load import LoadCounters, between
 from mldoctor.model.machine import Cpu, Limits, Volume
 from mldoctor.testing import make_facts
 
@@ -84,8 +84,8 @@ def test_a_cpu_that_nothing_describes_is_unknown_with_the_reason(tmp_path, monke
 )
 def test_only_a_real_loss_spoils_timings(limits, busy_s, own_s, steal_s, spoilers):
     start, end = (
-        Reading(time_s=0, busy_s=0, own_s=0, steal_s=0, swapped_bytes=0, memory_stall_s=0),
-        Reading(
+        LoadCounters(time_s=0, busy_s=0, own_s=0, steal_s=0, swapped_bytes=0, memory_stall_s=0),
+        LoadCounters(
             time_s=1, busy_s=busy_s, own_s=own_s, steal_s=steal_s, swapped_bytes=0, memory_stall_s=0
         ),
     )
@@ -95,7 +95,7 @@ def test_only_a_real_loss_spoils_timings(limits, busy_s, own_s, steal_s, spoiler
 @pytest.mark.parametrize("short", [True, False])
 def test_swapping_counts_only_where_our_own_memory_is_short(short):
     start, end = (
-        Reading(
+        LoadCounters(
             time_s=0,
             busy_s=0,
             own_s=0,
@@ -104,7 +104,7 @@ def test_swapping_counts_only_where_our_own_memory_is_short(short):
             memory_stall_s=0,
             memory_is_short=short,
         ),
-        Reading(
+        LoadCounters(
             time_s=1,
             busy_s=0,
             own_s=0,

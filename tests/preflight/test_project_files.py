@@ -7,8 +7,8 @@ import pytest
 
 from helpers import run, write
 from mldoctor.errors import UsageError
-from mldoctor.requirements.conda_specs import parse_match_spec
-from mldoctor.requirements.files import expanded
+from mldoctor.packages.conda_specs import parse_match_spec
+from mldoctor.packages.files import expanded
 from mldoctor.requirements.specs import parse_all
 from mldoctor.requirements.verify import Extra, unmet
 from mldoctor.testing import make_facts

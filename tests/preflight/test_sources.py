@@ -3,7 +3,7 @@
 import pytest
 
 from helpers import write
-from mldoctor.requirements.files import read_files
+from mldoctor.packages.files import read_files
 from mldoctor.requirements.specs import parse
 from mldoctor.testing import make_facts
 

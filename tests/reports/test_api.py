@@ -8,7 +8,7 @@ from helpers import KEPT, found, library, measurement, only
 from mldoctor.model.report import Report
 from mldoctor.process.measurement_lock import taking_turns
 from mldoctor.testing import make_facts
-from mldoctor_checks import live
+from mldoctor_checks.system import live
 
 
 def test_every_public_name_exists():

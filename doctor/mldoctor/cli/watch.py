@@ -15,10 +15,10 @@ from ..errors import CannotExamine, UsageError, ignoring
 from ..machine.processes import program_name
 from ..model.foreign import foreign_error
 from ..model.options import Options
-from ..monitor.child import Child, end_like
-from ..monitor.deep import Observer
+from ..monitor.inject.deep import Injection
 from ..monitor.task_limit import tasks_are_scarce
 from ..monitor.watcher import Watcher
+from ..process.child import Child, end_like
 from ..process.command_line import given_variables
 from ..process.pool import WorkerPool, worker_pool
 from ..process.supervisor import Supervisor
@@ -51,7 +51,7 @@ def _command(arguments: argparse.Namespace, options: Options, registry: Registry
     with contextlib.ExitStack() as stack:
         variables, observer = given_variables(), None
         if arguments.looks_inside:  # its files must be there before the job starts
-            observer = Observer(stack.enter_context(Supervisor()).scratch)
+            observer = Injection(stack.enter_context(Supervisor()).scratch)
             variables = observer.added_to(variables)
         with streams.original_stdout():
             child = Child(arguments.words, variables)
@@ -63,7 +63,7 @@ def _command(arguments: argparse.Namespace, options: Options, registry: Registry
 
 def _watch_and_report(
     child: Child,
-    observer: Observer | None,
+    observer: Injection | None,
     arguments: argparse.Namespace,
     options: Options,
     registry: Registry,

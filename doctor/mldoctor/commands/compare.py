@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from .. import __version__
 from ..compare.causes import explain, other_faults
 from ..compare.fleet import survey
-from ..compare.gaps import Differing, Side, between_runs, in_alternation, shared
+from ..compare.gaps import Differing, between_runs, in_alternation, shared
 from ..compare.jobs import compare_jobs
 from ..diagnosis.resolve import by_severity
 from ..environments.find import find_python, is_python
@@ -100,9 +100,7 @@ def compare(
             ):
                 by_source[source] = by_source.get(source) or read(name, source)
             reports = [by_source[source] for source in sources]
-            differing = between_runs(
-                *(Side(name=n, facts=r.facts) for n, r in zip(names, reports, strict=True))
-            )
+            differing = between_runs(dict(zip(names, reports, strict=True)))
         first = reports[0]
         comparison, findings = _of_two(dict(zip(names, reports, strict=True)), differing, registry)
         # A trial's reason can quote a worker, and the trials between two Pythons are in no report.
@@ -166,11 +164,7 @@ def _side_by_side(
         with session.pool.deadline.share(1 / 2):
             second, other = examine_python(session, sources[1])
         if first.facts.untimed or second.facts.untimed:
-            sides = (
-                Side(name=name, facts=report.facts)
-                for name, report in zip(names, (first, second), strict=True)
-            )
-            return [first, second], between_runs(*sides)
+            return [first, second], between_runs({names[0]: first, names[1]: second})
         trials = []
         for measured, _ in shared(first.facts, second.facts):
             session.progress(f"comparing {measured.title}")

@@ -8,14 +8,14 @@ from ..diagnosis.evaluate import evaluate
 from ..diagnosis.resolve import resolve
 from ..environments.find import find_python
 from ..environments.target import Target
+from ..experiments.benchmark_trials import BenchmarkTrials
+from ..experiments.prove import prove
 from ..gather.gatherer import Gatherer
 from ..model.environment import Environment
 from ..model.options import Options, Progress, silent
 from ..model.report import Report
 from ..model.target import Live
 from ..process.pool import WorkerPool
-from ..proof.benchmark_trials import BenchmarkTrials
-from ..proof.prove import prove
 from ..registry import Registry
 from .session import Session, open_session
 

@@ -23,10 +23,10 @@ from ..model.plugin import IMPORT_TIMEOUT_S, Probe
 from ..model.record import Unknown, known_or, printable
 from ..model.report import NOTHING_REQUIRED, CheckResult, Report
 from ..model.target import ProbeFailure
+from ..packages.files import expanded, file_in_sight
+from ..packages.need import Need
 from ..process.pool import WorkerPool
 from ..registry import Registry
-from ..requirements.files import expanded, file_in_sight
-from ..requirements.need import Need
 from ..requirements.verify import Extra, unmet
 from .session import Session, open_session
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from ..compare.package_lists import PackageList, read_list
 from ..environments.activation import activated
 from ..environments.download import Downloader
 from ..environments.find import find_python, identity, is_python
@@ -22,7 +23,6 @@ from ..process.command_line import given_variables, runnable, without_leading_va
 from ..process.pool import WorkerPool
 from ..report.debug_log import conceal
 from ..report.words import some
-from ..requirements.pins import PackageList, read_list
 from ..workloads.side import Side
 from .compare import names_of_sources
 

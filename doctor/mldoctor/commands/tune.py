@@ -9,6 +9,7 @@ from ..diagnosis.resolve import by_severity
 from ..environments.download import Downloader
 from ..environments.variables import recorded
 from ..errors import CannotExamine, CannotMix, UsageError
+from ..experiments.candidates import candidates
 from ..experiments.command_trials import CommandTrials, Proof
 from ..experiments.first_run import watch_first_run
 from ..experiments.newest import try_newest_releases
@@ -20,7 +21,6 @@ from ..model.job import JOB_CHECKS, TUNE_GAIN, Attempt
 from ..model.options import Options, Progress
 from ..model.report import CheckResult, Report
 from ..process.pool import WorkerPool
-from ..proof.candidates import candidates
 from ..registry import Registry
 from ..workloads.runner import RunOptions
 from ..workloads.side import Side

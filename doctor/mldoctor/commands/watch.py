@@ -4,13 +4,13 @@ from msgspec.structs import replace
 
 from ..diagnosis.evaluate import evaluate
 from ..diagnosis.resolve import resolve
+from ..experiments.operations import try_operations
 from ..model.job import Job
 from ..model.options import Options
 from ..model.report import Report
 from ..monitor.job_facts import JobGatherer
 from ..monitor.watcher import Watcher
 from ..process.pool import WorkerPool
-from ..proof.operations import try_operations
 from ..registry import Registry
 
 

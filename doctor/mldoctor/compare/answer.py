@@ -13,7 +13,7 @@ from ..model.facts import Facts
 from ..model.findings import Finding, Remedy
 from ..model.job import Job
 from ..model.report import Comparison, Gap
-from ..monitor.growth import grown_function, grown_lines
+from ..monitor.stacks.growth import grown_function, grown_lines
 from ..report.words import some, times
 from ..workloads.side import Side
 from .causes import CIRCUMSTANTIAL, UNEXPLAINED

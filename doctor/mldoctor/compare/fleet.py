@@ -11,7 +11,7 @@ from ..model.report import Comparison, Gap, Group, Report
 from ..report import summary, words
 from .causes import UNEXPLAINED, Checks, Reported, explain, other_faults
 from .differences import Trait, differences, traits
-from .gaps import Side, between_runs
+from .gaps import between_runs
 
 # Times slower than nodes with the same facts. Separate runs alone can differ twofold.
 STRAGGLER = 2.5
@@ -65,10 +65,8 @@ def survey(
     reported: set[Reported] = set()
     typical = {words.some(nodes.names): nodes.typical() for nodes in odd}
     for nodes, (name, report) in zip(odd, typical.items(), strict=True):
-        differing = between_runs(
-            Side(name=name, facts=report.facts), Side(name=usual_name, facts=norm.facts)
-        )
-        explained = explain({name: report, usual_name: norm}, differing, checks)
+        pair = {name: report, usual_name: norm}
+        explained = explain(pair, between_runs(pair), checks)
         gaps += explained.gaps
         reported |= explained.reported
         findings += [finding for finding in explained.findings if finding.id != UNEXPLAINED]

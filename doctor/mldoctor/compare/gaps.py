@@ -1,21 +1,16 @@
 """Which benchmarks differ beyond noise."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from ..model.facts import Facts, Measurement
 from ..model.findings import CONFIRMED_ABOVE, Trial
 from ..model.record import Record
-from ..model.report import Gap
+from ..model.report import Gap, Report
 
 # Two separate runs differ by more than the bursts within either show.
 BETWEEN_RUNS = 1.4
 CLEAR_OF_SPREAD = 1.2
 IN_ALTERNATION = 1.2
-
-
-class Side(Record, frozen=True, kw_only=True):
-    name: str
-    facts: Facts
 
 
 class Differing(Record, frozen=True, kw_only=True):
@@ -35,18 +30,18 @@ def shared(first: Facts, second: Facts) -> Iterator[tuple[Measurement, Measureme
     )
 
 
-def between_runs(first: Side, second: Side) -> Differing:
-    if untimed := [
-        f"the timings of {s.name}: {s.facts.untimed}" for s in (first, second) if s.facts.untimed
-    ]:
-        return Differing(left_out=tuple(untimed))
+def between_runs(reports: Mapping[str, Report]) -> Differing:
+    """Compare the benchmarks of two reports, which are given by name."""
+    why = {name: report.facts.untimed for name, report in reports.items() if report.facts.untimed}
+    if why:
+        return Differing(left_out=tuple(f"the timings of {name}: {why[name]}" for name in why))
     gaps, alike, left_out = [], [], []
-    for one, other in shared(first.facts, second.facts):
+    for one, other in shared(*(report.facts for report in reports.values())):
         sizes = {one.size, *one.ladder} & {other.size, *other.ladder}
         if (one.version, one.unit) != (other.version, other.unit) or not sizes:
             left_out.append(f"{one.id}: the two reports measured it at another version or size")
             continue
-        rates = [(*_at(m, max(sizes)), side.name) for m, side in ((one, first), (other, second))]
+        rates = [(*_at(m, max(sizes)), name) for m, name in zip((one, other), reports, strict=True)]
         (slow, _, slow_high, slower), (fast, fast_low, _, faster) = sorted(rates)
         if slow > 0 and fast >= BETWEEN_RUNS * slow and fast_low >= CLEAR_OF_SPREAD * slow_high:
             gaps.append(Gap(one.id, one.title, one.unit, slower, faster, slow, fast))

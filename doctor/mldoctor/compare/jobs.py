@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from ..model.findings import Finding
 from ..model.report import Comparison, Gap, Report
-from ..monitor.growth import grown_lines
+from ..monitor.stacks.growth import grown_lines
 from ..report.words import duration, times
 from .causes import Checks, described_differences, other_faults
 from .differences import differing_packages

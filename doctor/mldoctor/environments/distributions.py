@@ -35,7 +35,7 @@ class Distribution(Record, frozen=True, kw_only=True):
     abi: str | None = None  # of the Python that it is compiled for; None if it is pure Python
     requires: tuple[str, ...] = ()
     scripts: tuple[str, ...] = ()
-    installer: str = ""  # such as pip, uv or conda
+    is_linked: bool = False  # it was installed from a link or a folder, and not from an index
 
     def __str__(self) -> str:
         return f"{self.name} {self.version}" if self.is_recorded else self.name
@@ -118,7 +118,9 @@ def _read(metadata: Path, scripts: str, abi: str) -> Distribution:
         abi=abi if is_compiled else None,
         requires=tuple(installed.requires or ()),
         scripts=tuple(filter(os.path.isfile, paths)),
-        installer=(installed.read_text("INSTALLER") or "").strip(),
+        # A conda package keeps the link to the folder that it was built in.
+        is_linked=bool(installed.read_text("direct_url.json"))
+        and (installed.read_text("INSTALLER") or "").strip() != "conda",
     )
 
 

@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 
 NAME = re.compile(r"[a-z0-9]([a-z0-9-]{0,200}[a-z0-9])?")
 MAX_RELEASES = 100
+RUN_PIP = ("-I", "-B", "-m", "pip")  # isolated, so that no script of the user's can pass for pip
 
 
 class Downloader:
@@ -143,5 +144,5 @@ def _uv_options(python: Interpreter) -> list[str]:
 def _pip(python: Interpreter, words: Sequence[str]) -> list[str]:
     """The environment's own pip knows its index settings. Without one, mldoctor's pip stands in."""
     if any(os.path.isdir(f"{folder}/pip") for folder in python.folders):
-        return [python.executable, "-m", "pip", *words]
-    return [sys.executable, "-m", "pip", *words, f"--python-version={python.version}"]
+        return [python.executable, *RUN_PIP, *words]
+    return [sys.executable, *RUN_PIP, *words, f"--python-version={python.version}"]

@@ -13,7 +13,7 @@ from ..errors import CannotMix, ignoring
 from ..model.environment import Change, Changes, Environment, SwapPackage, merged
 from ..model.foreign import foreign_error
 from ..model.record import Record
-from .distributions import NO_VERSION, Distribution
+from .distributions import Distribution
 from .download import Downloader
 from .installation import Installation, Interpreter
 from .links import build_copy, entered
@@ -115,11 +115,12 @@ class Mixer:
     def with_versions(self, pins: Mapping[str, str | None]) -> tuple[Installation, list[str]]:
         """Return an installation with these versions, and what could not be fetched.
 
-        The base lends what it has in the same version, what has no version, and what cannot be fetched.
+        The base lends what it has in the same version, what no index has, and what cannot be fetched.
         """
         assert self._downloader
         have, python = self.base.distributions, self.base.python
-        kept = {n for n in have if n in INSTALLERS or n in pins or have[n].version == NO_VERSION}
+        unlisted = {n for n, d in have.items() if d.is_linked or not d.is_recorded}
+        kept = have.keys() & {*INSTALLERS, *pins, *unlisted}
         chosen, problems = {name: have[name] for name in kept}, []
         wanted = {
             name: f"=={version}"

@@ -1,1 +1,1 @@
-"""Experiments on the user's command: one way to run it, and the searches that use that."""
+"""The trial loop, its policy and statistics, and the experiments on benchmarks and commands."""

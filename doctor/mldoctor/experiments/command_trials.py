@@ -21,11 +21,11 @@ from ..model.options import Progress
 from ..model.record import Record
 from ..process.deadline import Deadline
 from ..process.launch import Watching
-from ..trials import policy
-from ..trials.loop import failed_trial, run_trial
 from ..workloads.metric import measure_of, unit_of
 from ..workloads.runner import Run, Runner
 from ..workloads.side import Side
+from . import policy
+from .loop import failed_trial, run_trial
 
 log = logging.getLogger(__name__)
 

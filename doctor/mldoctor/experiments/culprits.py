@@ -6,12 +6,12 @@ from collections.abc import Callable, Mapping
 from msgspec.structs import replace
 
 from ..environments.activation import differing_variables
+from ..environments.minimise import minimise
 from ..environments.mixes import Mixer
 from ..model.environment import Change, Changes
 from ..model.findings import CLEAR_LOSS, CONFIRMED_ABOVE
 from ..model.record import Record
-from ..monitor.growth import Stacks, grown_modules
-from ..trials.minimise import minimise
+from ..monitor.stacks.growth import Stacks, grown_modules
 from ..workloads.side import Side
 from .command_trials import CommandTrials, Proof
 

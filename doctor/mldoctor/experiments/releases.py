@@ -9,8 +9,8 @@ from ..environments.download import Downloader
 from ..errors import CannotMix
 from ..model.environment import SwapPackage, merged
 from ..report.words import some
-from ..trials.policy import LARGE_GAIN
 from .culprits import Culprit, CulpritSearch
+from .policy import LARGE_GAIN
 
 RUNS_WHEN_CLOSE = 3  # with a small gain, one run could fall on the wrong side of the middle
 

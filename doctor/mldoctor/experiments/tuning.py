@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
+from ..environments.minimise import minimise
 from ..model.environment import Changes, merged
 from ..model.findings import CLEAR_LOSS
-from ..trials import policy
-from ..trials.minimise import minimise
 from ..workloads.side import Side
+from . import policy
 from .command_trials import CommandTrials, Proof
 
 PROMISING = 1.08

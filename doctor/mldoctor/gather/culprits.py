@@ -4,11 +4,11 @@ import logging
 import re
 from collections.abc import Callable, Collection, Iterable
 
+from ..environments.minimise import minimise
 from ..environments.variables import MAY_BE_NEEDED_TO_START
 from ..errors import OutOfTime, WorkerError, ignoring
 from ..model.environment import Changes, unsetting
 from ..model.record import printable
-from ..trials.minimise import minimise
 
 log = logging.getLogger(__name__)
 

@@ -34,7 +34,7 @@ MOST_LOOKS = 10
 ROSETTA = "mldoctor itself runs under Rosetta, where other processes' CPU times are wrong"
 
 
-class Reading(Record, frozen=True, kw_only=True):
+class LoadCounters(Record, frozen=True, kw_only=True):
     """Counters, of which only differences mean anything."""
 
     time_s: float
@@ -57,7 +57,7 @@ class LoadMeter:
         own = [str(level / "memory.pressure") for level in known_or(levels, [])[:1]]
         self._pressure = next((path for path in [*own, "/proc/pressure/memory"] if read(path)), "")
 
-    def read(self) -> Reading | Unknown:
+    def read(self) -> LoadCounters | Unknown:
         if under_rosetta():
             return Unknown(ROSETTA)
         if self._is_blind:
@@ -70,7 +70,7 @@ class LoadMeter:
             times = [times[cpu] for cpu in allowed]
         swaps = read_table("/proc/vmstat")
         stall = re.match(r"some .*total=(\d+)", read(self._pressure) or "")
-        return Reading(
+        return LoadCounters(
             time_s=time.monotonic(),
             busy_s=sum(busy_s for busy_s, _ in times),
             own_s=self._own_s(),
@@ -80,13 +80,13 @@ class LoadMeter:
             memory_is_short=memory_is_short(),
         )
 
-    def since(self, start: Reading | Unknown) -> Load | Unknown:
+    def since(self, start: LoadCounters | Unknown) -> Load | Unknown:
         end = self.read()
         if isinstance(start, Unknown):
             return start
         return end if isinstance(end, Unknown) else between(start, end, self._limits)
 
-    def lasting(self, start: Reading | Unknown) -> Load | Unknown:
+    def lasting(self, start: LoadCounters | Unknown) -> Load | Unknown:
         """The load since `start`. Others are blamed only if they are still at it a moment later."""
         load = self.since(start)
         if isinstance(load, Unknown):
@@ -176,7 +176,7 @@ def _family_s(worker: psutil.Process) -> Iterable[float]:
         yield from _family_s(child)
 
 
-def between(start: Reading, end: Reading, limits: Limits) -> Load:
+def between(start: LoadCounters, end: LoadCounters, limits: Limits) -> Load:
     seconds = max(end.time_s - start.time_s, 0.1)  # the counters tick 100 times a second
 
     def rate(before: float | None, after: float | None, scale: float = 1) -> float | Unknown:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from .record import Record
 
-# What the source shows about a line of the user's code. monitor/source.py defines each.
+# What the source shows about a line of the user's code. monitor/stacks/source.py defines each.
 Trait = Literal[
     "loop",
     "for-each",

@@ -26,7 +26,7 @@ from ..model.target import ProbeFailure
 from ..process.pool import WorkerPool
 from ..report.debug_log import conceal
 from ..report.redact import hide_values, without_values
-from .spy import NO_PYTHON
+from .stacks.spy import NO_PYTHON
 from .watcher import Watcher
 
 BUDGET_S = 30.0

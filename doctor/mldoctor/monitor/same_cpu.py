@@ -10,7 +10,7 @@ import sys
 from collections.abc import Mapping
 
 from ..errors import ignoring
-from . import procfs
+from .counters import procfs
 
 LAST_CPU, POLICY = 39, 41  # fields of proc_pid_stat(5)
 

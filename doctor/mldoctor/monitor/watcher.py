@@ -17,15 +17,15 @@ from ..model.foreign import foreign_error
 from ..model.job import Activity, Job
 from ..model.record import Unknown, printable
 from ..process.pool import WorkerPool
-from .contents import Contents
-from .frames import Stack
-from .gpus import GpuWatch
-from .reading import Reading
-from .sampler import Sampler
-from .spy import Spy, worth_sampling
+from .counters.contents import Contents
+from .counters.gpus import GpuWatch
+from .counters.reading import Reading
+from .counters.sampler import Sampler
+from .counters.timeline import Timeline, at_work, joined, steady_from
+from .counters.tree import thread_counts
+from .stacks.frames import Stack
+from .stacks.spy import Spy, worth_sampling
 from .task_limit import TASKS_ARE_SCARCE
-from .timeline import Timeline, at_work, joined, steady_from
-from .tree import thread_counts
 
 log = logging.getLogger(__name__)
 

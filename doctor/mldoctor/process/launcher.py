@@ -27,16 +27,16 @@ AFTER_KILL_S = 2.0  # a process on a dead mount cannot be killed
 PR_SET_CHILD_SUBREAPER = 36
 
 
-class Process(NamedTuple):
+class FamilyMember(NamedTuple):
     parent: int
     group: int
     session: int
     ignored_signals: int  # a bit mask
 
 
-def all_processes() -> dict[int, Process]:
+def all_processes() -> dict[int, FamilyMember]:
     """The living processes of the machine. On Windows there are none: a job object ends them."""
-    found: dict[int, Process] = {}
+    found: dict[int, FamilyMember] = {}
     if sys.platform == "linux":
         for pid in filter(str.isdecimal, os.listdir("/proc")):
             with contextlib.suppress(OSError, IndexError), open(f"/proc/{pid}/stat", "rb") as file:
@@ -45,14 +45,14 @@ def all_processes() -> dict[int, Process]:
                     int(fields[n]) for n in (0, 1, 2, 16, 29)
                 )
                 if state != b"Z" or threads > 1:
-                    found[int(pid)] = Process(parent, group, session, ignored)
+                    found[int(pid)] = FamilyMember(parent, group, session, ignored)
     elif sys.platform != "win32":
         command = ["/bin/ps", "-A", "-o", "pid=", "-o", "ppid=", "-o", "pgid=", "-o", "stat="]
         for line in subprocess.run(command, capture_output=True).stdout.splitlines():
             with contextlib.suppress(OSError, ValueError):
                 number, parent, group = map(int, line.split()[:3])
                 if not line.split()[3].startswith(b"Z"):
-                    found[number] = Process(parent, group, os.getsid(number), 0)
+                    found[number] = FamilyMember(parent, group, os.getsid(number), 0)
     return found
 
 
@@ -61,7 +61,7 @@ class Family:
 
     def __init__(self, root: subprocess.Popen[bytes]) -> None:
         self._root = root
-        self._living: dict[int, Process] = {}
+        self._living: dict[int, FamilyMember] = {}
         self._signalled: set[int] = set()
         self.ended_by_us: set[int] = set()
 

@@ -33,7 +33,7 @@ class Lane(Record, frozen=True, kw_only=True):
         )
 
 
-class Timeline(Record, frozen=True, kw_only=True):
+class TimelineChart(Record, frozen=True, kw_only=True):
     title: str
     lanes: tuple[Lane, ...]
     start_up: float  # its share of the width
@@ -46,7 +46,7 @@ class Timeline(Record, frozen=True, kw_only=True):
             yield "left out", "─" * cells, ""
 
 
-def timeline(report: Report, steps: int) -> Timeline | None:
+def timeline(report: Report, steps: int) -> TimelineChart | None:
     job = report.facts.job
     if job is None or report.tuning or len(job.timeline) < 4:
         return None
@@ -86,7 +86,7 @@ def timeline(report: Report, steps: int) -> Timeline | None:
         ends = {"first": steady.start_s, "last": end_s - steady.start_s - steady.seconds}
         left_out = [f"the {name} {words.duration(s)}" for name, s in ends.items() if s >= 0.1]
         title += f"; the figures leave out {' and '.join(left_out)}" if left_out else ""
-    return Timeline(
+    return TimelineChart(
         title=title, lanes=lanes, start_up=min(max(steady.start_s / end_s, 0), 1) if steady else 1
     )
 

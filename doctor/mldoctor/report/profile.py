@@ -23,7 +23,7 @@ DOING = {
 SELF_EVIDENT = ("computing", "python", "importing")  # beside the name of a call
 
 
-class Line(Record, frozen=True, kw_only=True):
+class ProfileLine(Record, frozen=True, kw_only=True):
     share: float
     place: str
     what: str
@@ -31,7 +31,7 @@ class Line(Record, frozen=True, kw_only=True):
 
 class Part(Record, frozen=True, kw_only=True):
     title: str
-    lines: tuple[Line, ...]
+    lines: tuple[ProfileLine, ...]
 
 
 def parts(job: Job) -> Iterator[Part]:
@@ -65,7 +65,10 @@ def _part(title: str, span: str, activities: Sequence[Activity], most: int) -> P
         weights[activity.place, _what(activity.doing, call)] += activity.weight
     whole = sum(weights.values()) or 1
     ranked = sorted(weights.items(), key=lambda item: -item[1])[:most]
-    lines = (Line(share=weight / whole, place=place, what=what) for (place, what), weight in ranked)
+    lines = (
+        ProfileLine(share=weight / whole, place=place, what=what)
+        for (place, what), weight in ranked
+    )
     samples = words.count(sum(activity.samples for activity in activities), "sample")
     return Part(
         title=f"{title} ({span}{samples})",

@@ -1,1 +1,1 @@
-"""`preflight`: requirements, and whether a machine meets them."""
+"""What a user can require of a machine, and whether it is met."""

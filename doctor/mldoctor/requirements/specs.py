@@ -9,10 +9,10 @@ from packaging.requirements import Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from ..errors import UsageError, ignoring
-from . import install
-from .files import distinct, read_files
-from .need import OPERATORS, Need
-from .pip_targets import from_requirement
+from ..packages import install
+from ..packages.files import distinct, read_files
+from ..packages.need import OPERATORS, Need
+from ..packages.pip_targets import from_requirement
 
 SIZES = ("gpu-memory", "memory", "shm", "disk")
 COUNTS = ("gpus", "cpus")

@@ -16,8 +16,8 @@ from ..model.findings import Finding, Remedy
 from ..model.foreign import foreign
 from ..model.gpu import Gpu
 from ..model.record import Record, Skip, Unknown, known, known_or
+from ..packages.need import Need
 from ..report import words
-from .need import Need
 
 OPTIMISED = ("openblas", "mkl", "accelerate", "blis")
 

@@ -4,15 +4,15 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ..errors import WorkerError
+from ..errors import WorkerError, blaming_the_remedy
 from ..machine.memory import available_bytes
 from ..model.findings import Trial
 from ..model.machine import Limits
 from ..model.plugin import Benchmark, Probe
 from ..process.pool import WorkerPool
 from ..process.worker import Worker
-from ..trials.loop import blaming_the_remedy
-from .results import Digest, same_digest
+
+Digest = Sequence[float | None]  # None stands for NaN or infinity
 
 BURST_S = 0.02
 COPIES_WARM_S, COPIES_BURST_S = 0.02, 0.15  # long enough that several copies really overlap
@@ -166,3 +166,16 @@ class BenchmarkWorkload:
 
     def _ask(self, worker: Worker, name: str, **arguments: Any) -> Any:
         return self._pool.ask(worker, name, TIMEOUT_S, **arguments)
+
+
+def same_digest(first: Digest | None, second: Digest | None, tolerance: float) -> bool | None:
+    """Whether two results of a benchmark agree, relative to their largest value. None without any."""
+    if first is None and second is None:
+        return None
+    if first is None or second is None or len(first) != len(second):
+        return False
+    scale = max((abs(number) for number in first if number is not None), default=0)
+    return all(
+        a is b if a is None or b is None else abs(a - b) <= tolerance * scale
+        for a, b in zip(first, second, strict=True)
+    )

@@ -1,19 +1,16 @@
 """Reads a time or a rate from what a job prints."""
 
 import itertools
-import json
 import math
 import re
 import statistics
-import subprocess
-import sys
 from collections.abc import Iterable
 from typing import Literal
 
+import regex
+
 from ..errors import UsageError
 from ..model.foreign import foreign
-from ..process.supervisor import Supervisor
-from . import matcher
 
 Kind = Literal["time", "rate"]
 
@@ -29,41 +26,36 @@ BEFORE: dict[Kind, str] = {
     "rate": rf"(/|per[ _]){TIME_UNIT}|throughput|speed|(?<![a-z])(rate|fps|qps)(?![a-z])",
     "time": r"time|took|elapsed|latency|duration|seconds|(?<![a-z/])(ms|secs?)(?![a-z])",
 }
-MATCH_S, MATCHED_BYTES_PER_S = 5.0, 1e6  # an ordinary pattern is a hundred times quicker
+MATCH_S = 1.0  # for one line
 NUMBERS_LOOKED_AT = 8
 
 
 class Metric:
     def __init__(self, pattern: str, kind: Kind | None = None) -> None:
         try:
-            re.compile(pattern)
-        except (re.error, RecursionError, OverflowError) as error:
+            # Unlike re, this library can give up on a pattern that backtracks for hours.
+            self._pattern = regex.compile(pattern)
+        except (regex.error, RecursionError, OverflowError) as error:
             raise UsageError(
                 f"--metric {pattern}: this is no regular expression: {foreign(error)}"
             ) from None
-        self.pattern = pattern
         self.kind = kind
 
-    def matches(self, lines: list[str], supervisor: Supervisor) -> list[matcher.Match]:
-        """Find the pattern in a run's output."""
-        request = json.dumps([self.pattern, lines]).encode()
-        command = [sys.executable, "-I", "-S", "-B", matcher.__file__]
-        with supervisor.helper(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
-            try:
-                answer, _ = process.communicate(
-                    request, MATCH_S + len(request) / MATCHED_BYTES_PER_S
-                )
-            except subprocess.TimeoutExpired:
-                raise UsageError(
-                    "--metric: the pattern takes too long to match the command's output, because it "
-                    r"backtracks. Remove any repeat inside a repeat, such as (\w+\W*)+"
-                ) from None
-        return list(json.loads(answer))
+    def spans(self, line: str) -> list[tuple[int, int]]:
+        """Find where a line has the number: in the first group, or else anywhere in the match."""
+        try:
+            matches = self._pattern.finditer(line, timeout=MATCH_S)
+            return [match.span(min(self._pattern.groups, 1)) for match in matches]
+        except TimeoutError:
+            raise UsageError(
+                "--metric: the pattern takes too long to match the command's output, because it "
+                r"backtracks. Remove any repeat inside a repeat, such as (\w+\W*)+"
+            ) from None
 
-    def rate_of(self, matches: Iterable[matcher.Match]) -> float | None:
+    def rate_of(self, lines: Iterable[str]) -> float | None:
         """Return the median of the matched numbers, as a rate."""
         values = []
-        for line, (start, end) in ((line, span) for line, spans in matches for span in spans):
+        for line, (start, end) in ((text, span) for text in lines for span in self.spans(text)):
             clock = CLOCK.fullmatch(line, start, end)
             if start < 0 or not (number := clock or NUMBER.search(line, start, end)):
                 continue

@@ -2,12 +2,10 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from ..model.record import Record
 from .metric import states_a_speed
-
-Digest = Sequence[float | None]  # None stands for NaN or infinity
 
 NUMBER = re.compile(r"[-+]?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?")
 ABOUT_THREADS = re.compile(
@@ -15,19 +13,6 @@ ABOUT_THREADS = re.compile(
 )
 A_PACKAGES_WARNING = re.compile(r"-packages[/\\]|(Deprecation|Future|User)Warning")
 PRINTED_TOLERANCE = 1e-3  # another thread count adds in another order, and changes the last digits
-
-
-def same_digest(first: Digest | None, second: Digest | None, tolerance: float) -> bool | None:
-    """Whether two results of a benchmark agree, relative to their largest value. None without any."""
-    if first is None and second is None:
-        return None
-    if first is None or second is None or len(first) != len(second):
-        return False
-    scale = max((abs(number) for number in first if number is not None), default=0)
-    return all(
-        a is b if a is None or b is None else abs(a - b) <= tolerance * scale
-        for a, b in zip(first, second, strict=True)
-    )
 
 
 class Printed(Record, frozen=True, kw_only=True):

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from pathlib import Path
 
 from ..environments.links import bytecode_of
@@ -16,6 +17,7 @@ from .results import Printed
 from .side import Side
 
 NO_NUMBER = "printed no number that matches --metric"
+COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 SHOWN_CHARACTERS = 200
 COMPILED_BYTES_PER_S = 3e6  # of bytecode, on a slow CPU
 
@@ -61,20 +63,21 @@ class Runner:
         )
         if was_stopped:
             return Run(seconds=seconds, compiling_s=self._newly_compiled_s())
-        lines = list(filter(str.strip, output.read_text("utf-8", "replace").splitlines()))
+        text = COLOURS.sub("", output.read_text("utf-8", "replace"))
+        lines = list(filter(str.strip, text.splitlines()))
         if status:
             how = f"was ended by signal {-status}" if status < 0 else f"exited with status {status}"
             last_line = shortened("".join(lines[-1:]).strip(), SHOWN_CHARACTERS)
             return Run(seconds=seconds, failure=how, status=status, last_line=last_line)
-        matches = self.metric.matches(lines, self._pool.supervisor) if self.metric else []
-        rate = self.metric.rate_of(matches) if self.metric else 1 / seconds
-        with_metric = {line for line, _ in matches}
+        rate = self.metric.rate_of(lines) if self.metric else 1 / seconds
         return Run(
             seconds=seconds,
             rate=rate,
             failure=None if rate else NO_NUMBER,
             compiling_s=self._newly_compiled_s(),
-            printed=Printed.of(line for line in lines if line not in with_metric),
+            printed=Printed.of(
+                line for line in lines if not (self.metric and self.metric.spans(line))
+            ),
         )
 
     def _newly_compiled_s(self) -> float:

@@ -2,8 +2,8 @@
 
 from mldoctor import Facts, Remedy
 
-from ... import cuda
 from ...common import LIBRARIES
+from ...system import cuda
 
 
 def cuda_install(facts: Facts, major: int) -> Remedy:

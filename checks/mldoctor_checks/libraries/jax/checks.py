@@ -2,8 +2,8 @@
 
 from mldoctor import Facts, Remedy
 
-from ... import cuda
 from ...common import uses_gpu
+from ...system import cuda
 
 
 def runs_on_cpu(facts: Facts) -> bool:

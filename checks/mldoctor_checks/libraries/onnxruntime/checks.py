@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from mldoctor import Experiment, Facts, Finding, Remedy, Skip, check
 
-from ... import cuda
 from ...common import LIBRARIES, OBSERVED
+from ...system import cuda
 
 # The wheels need CUDA 12 from 1.19, and CUDA 13 from 1.27 (microsoft/onnxruntime#29500).
 CUDA_BUILDS = {

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from mldoctor import Facts, Finding, Skip, check
 
-from ...builds import published_wheel
+from ...system.builds import published_wheel
 
 
 def has_turbo(facts: Facts) -> bool | None:

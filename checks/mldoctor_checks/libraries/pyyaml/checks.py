@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from mldoctor import Facts, Finding, check
 
-from ...builds import published_wheel
+from ...system.builds import published_wheel
 
 
 @check("build.pyyaml", probes=["pyyaml"])

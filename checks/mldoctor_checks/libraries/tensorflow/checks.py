@@ -2,8 +2,8 @@
 
 from mldoctor import Facts, Remedy
 
-from ... import cuda
 from ...common import parse_version
+from ...system import cuda
 
 FIRST_WITHOUT_WINDOWS_GPU = (2, 11)
 

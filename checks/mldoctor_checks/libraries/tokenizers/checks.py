@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from mldoctor import Experiment, Facts, Finding, Remedy, check
 
 from ...common import OBSERVED, settings
-from ...pools import launch
+from ...system.pools import launch
 
 SWITCH = "TOKENIZERS_PARALLELISM"
 OFF = ("", "off", "false", "f", "no", "n", "0")  # from tokenizers/src/utils/parallelism.rs

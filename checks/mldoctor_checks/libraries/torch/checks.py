@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from mldoctor import Facts, Remedy, known_or
 
-from ... import cuda
 from ...common import parse_version, uses_gpu
+from ...system import cuda
 
 BELOW_AVX2 = ("DEFAULT", "NO AVX", "AVX")  # older releases call the default "NO AVX"
 FIRST_WITH_AVX512 = (1, 10)

@@ -1,0 +1,1 @@
+"""Checks of what a watched job shows."""

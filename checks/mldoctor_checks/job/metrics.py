@@ -1,0 +1,395 @@
+"""What the figures of a watched job amount to. The job checks put it into words."""
+
+import functools
+import re
+from collections import Counter
+from typing import TYPE_CHECKING
+
+from mldoctor import Facts, Remedy, Skip, Unknown, known, known_or
+
+from ..common import GPU_FRAMEWORKS, count
+from ..system.pools import fit, launch, sizings
+from .rules import Hit, hits, profile
+
+if TYPE_CHECKING:
+    from mldoctor.model.job import Activity
+
+LEAST_SAMPLES = 15
+LISTED_THREADS = 24  # a job lists only its busiest threads, and at least this many
+OVERHEAD_SHARE = 0.3  # of the time, from which repeated set-up is the verdict
+WORKING_CPUS = 0.3  # below this, a job is mostly asleep
+LEAST_OF_EVEN_SHARE = 0.3  # of the CPU time, which each thread of a pool that is too large gets
+SEVERAL_THREADS = 1.2  # at work in a typical stack sample
+BUSY_MAIN_SHARE = 0.3  # of its samples; a main thread with less has left the work to others
+SATURATED_SHARE = 0.75  # of the cores; serial steps keep even a parallel job below all of them
+ONE_CPU = (0.75, 1.3)  # an idle pool spins for a while, so one core's work can show as more
+SEVERAL_PROCESSES = 1.5  # at work, on average
+# A few swapped pages are normal. The job must also keep waiting for them.
+SWAPPED_BYTES, SWAP_FAULTS_PER_S, THRASHING_FAULTS_PER_S = 20e6, 100, 2000
+SWAP_WAITING, DISK_WAITING = 0.15, 0.35  # threads that are blocked on a disk, on average
+THROTTLED_SHARE = 0.25  # of scheduler periods
+# Other processes count from this much, since a desktop and mldoctor itself take a little.
+OTHERS_CPUS, OTHERS_SHARE = 0.35, 0.15
+FULL_SHARE, NEARLY_FULL_SHARE = 0.95, 0.7  # of the CPUs, used by the job and others together
+WAITING_PER_CPU = 0.15  # threads with no CPU, for each CPU that the job uses
+PINNED_LOSS, PINNED_USE = 1.5, 0.8  # times as many CPUs on offer; the use of those that it has
+SURPLUS_THREADS = 1.75  # for each CPU; a pool's threads are not all at work in every sample
+SPINNING_CPUS = 0.25  # of one thread
+# For each second of CPU time. A spinning thread uses up its time slices of 2 to 4 ms.
+MOST_SPINNING_SWITCHES = 600
+RESTARTS, RESTARTING_SHARE = 3, 0.2  # new processes, and the share of the time that they cost
+INPUT_SHARE, WAITING_FOR_INPUT_SHARE = 0.4, 0.25  # some input work is part of any healthy job
+READING_SHARE, LEAST_FILES = 0.55, 3
+GPU_SHARED, GPU_STARVED, GPU_BUSY = 0.2, 0.5, 0.7  # shares of its time
+GIL_SWITCHES_PER_S = 100  # a thread that waits for the GIL wakes 200 times a second
+INPUT = ("waiting-for-input", "reading", "decoding", "preparing-input")
+SPINNING_POOLS = re.compile(r"(?i)openblas|omp")
+POOLS = re.compile(r"(?i)blas|mkl|blis|omp|tbb")
+
+
+def _samples(activities: list["Activity"]) -> int:
+    return sum(activity.samples for activity in activities)
+
+
+class JobMetrics:
+    def __init__(self, facts: Facts) -> None:
+        if facts.job is None:
+            raise Skip("only watch and tune see a job")
+        self.facts, self.job, self.limits = facts, facts.job, facts.machine.limits
+        self.usage, self.shape = known(facts.job.steady), facts.job.shape
+        self.cores = self.limits.usable_cores
+        self._seen = known_or(facts.job.activities, ())
+        main = [activity for activity in self._seen if activity.role == "main"]
+        lead = [activity for activity in main if activity.doing not in ("idle", "importing")]
+        if _samples(lead) < BUSY_MAIN_SHARE * _samples(main):
+            lead += self._working_threads
+        # The threads that the job is waiting on: its main ones, or those to which they left the work.
+        self._lead = lead if _samples(lead) >= LEAST_SAMPLES else []
+
+    @property
+    def _working_threads(self) -> list["Activity"]:
+        threads = (activity for activity in self._seen if activity.role == "thread")
+        return [activity for activity in threads if activity.doing not in ("idle", "waiting")]
+
+    @property
+    def has_stacks(self) -> bool:
+        return bool(self._lead)
+
+    @property
+    def has_profile(self) -> bool:
+        """Whether enough of the whole run was sampled, idle or not."""
+        return sum(activity.samples for activity in profile(self.job)) >= LEAST_SAMPLES
+
+    @property
+    def no_stacks(self) -> str:
+        activities = self.job.activities
+        why = activities.reason if isinstance(activities, Unknown) else "too few were taken"
+        return f"no stack samples: {why}"
+
+    @functools.cached_property
+    def hits(self) -> list[Hit]:
+        """The libraries' rules that hold a measured share of the time."""
+        situation = {
+            "one-core": self.uses_one_core and not self.held_back and not launch(self.facts),
+            "gpu": bool(self.job.on_gpu),
+            "idle-gpu": bool(self.job.on_gpu) and (self.usage.gpu_share or 1) < GPU_BUSY,
+            "idle-cpu": not self.saturated,
+        }
+        needs = {name for name, holds in situation.items() if holds}
+        return hits(self.job, needs) if self.has_profile else []
+
+    @property
+    def has_pattern(self) -> bool:
+        return any(hit.is_warning for hit in self.hits)
+
+    def share(self, *doings: str) -> float:
+        whole = sum(activity.weight for activity in self._lead) or 1
+        return sum(activity.weight for activity in self._lead if activity.doing in doings) / whole
+
+    def unclaimed_share(self, *doings: str) -> float:
+        """The share that no rule has explained."""
+        told = {hit.rule.name for hit in self.hits if hit.is_warning}
+        rest = (a for a in self._lead if not any(match.rule in told for match in a.rules))
+        whole = sum(activity.weight for activity in self._lead) or 1
+        return sum(activity.weight for activity in rest if activity.doing in doings) / whole
+
+    @property
+    def busiest_line(self) -> str:
+        """A sentence on where most of the time goes, or nothing without stack samples."""
+        lines: Counter[tuple[str, str]] = Counter()
+        for activity in profile(self.job) if self.has_profile else ():
+            lines[activity.place, activity.call] += activity.weight  # type: ignore[assignment]
+        if not lines:
+            return ""
+        (place, call), weight = lines.most_common(1)[0]
+        where = " at ".join(filter(None, [call, place]))
+        return f"{weight / (lines.total() or 1):.0%} of the time goes to {where}." if where else ""
+
+    @property
+    def waiting_share(self) -> float:
+        """Of the time that its threads wanted a CPU, how much they had none."""
+        waiting = self.usage.waiting_cpus or 0
+        return waiting / ((waiting + self.usage.cpus) or 1)
+
+    @property
+    def idle_cores_share(self) -> float:
+        return max(0, 1 - self.usage.cpus / self.cores)
+
+    def samples(self, role: str, *doings: str) -> int:
+        return sum(e.samples for e in self._seen if e.role == role and e.doing in doings)
+
+    def place(self, *doings: str) -> str:
+        """Such as ", at train.py:40", for the line of the user's that was seen most."""
+        places: Counter[str] = Counter()
+        for activity in self._lead:
+            if activity.place and (activity.doing in doings or not doings):
+                places[activity.place] += activity.samples
+        return f", at {places.most_common(1)[0][0]}" if places else ""
+
+    @property
+    def use(self) -> str:
+        usable = self.limits.throttling_quota or self.limits.cpus
+        return f"It used {self.usage.cpus:.1f} of {count(usable, 'usable CPU')}."
+
+    @property
+    def has_pools(self) -> bool:
+        return any(map(POOLS.search, self.job.libraries))
+
+    def fewer_threads(self, threads: int, text: str) -> Remedy:
+        sized = [sizing for sizing in sizings(self.facts) if sizing.chain]
+        return Remedy(text, set={"OMP_NUM_THREADS": str(threads), **fit(sized, threads).set})
+
+    # What holds a job back from outside.
+
+    @property
+    def swapping(self) -> bool:
+        usage, faults = self.usage, self.usage.faults_per_s or 0
+        is_paged_out = (usage.swapped_bytes or 0) >= SWAPPED_BYTES and faults >= SWAP_FAULTS_PER_S
+        waits = (usage.io_waiting or 0) >= SWAP_WAITING or faults >= THRASHING_FAULTS_PER_S
+        return is_paged_out and waits
+
+    @property
+    def throttled(self) -> bool:
+        return (self.usage.throttled_share or 0) >= THROTTLED_SHARE and not self.swapping
+
+    @property
+    def crowded(self) -> bool:
+        """Others use the job's CPUs, and the job would have."""
+        usage, others, cpus = self.usage, self.usage.other_cpus or 0, self.limits.cpus
+        if usage.waiting_cpus is None:
+            wanted = usage.cpus + others >= FULL_SHARE * cpus and usage.cpus >= WORKING_CPUS
+        else:
+            wanted = (
+                usage.waiting_cpus >= WAITING_PER_CPU * max(usage.cpus, 1)
+                and usage.cpus + others >= NEARLY_FULL_SHARE * cpus
+            )
+        is_notable = others >= max(OTHERS_CPUS, OTHERS_SHARE * cpus)
+        return wanted and is_notable and not (self.swapping or self.throttled)
+
+    @property
+    def pinned(self) -> bool:
+        limits = self.limits
+        offered = min(len(known_or(limits.cpuset, ())), known_or(limits.quota_cpus, None) or 1e9)
+        is_filled = self.usage.cpus >= PINNED_USE * limits.cpus
+        if offered < PINNED_LOSS * limits.cpus or not is_filled or self.gpu_busy:
+            return False
+        # A pool is sized by the affinity, so it has no thread left waiting to show the lack.
+        pooled = self.has_pools and (self.share("computing") >= 0.5 or not self.has_stacks)
+        half_of_each_core = limits.cores >= known_or(self.facts.machine.cpu.physical_cores, 1 << 30)
+        return not half_of_each_core and (pooled or (self.usage.waiting_cpus or 0) >= WORKING_CPUS)
+
+    @property
+    def held_back(self) -> bool:
+        return self.swapping or self.throttled or self.crowded or self.pinned
+
+    def skip_if_stopped(self) -> None:
+        """A job that the kernel keeps stopping does not show how much CPU time it wants."""
+        if self.swapping:
+            raise Skip("it cannot be judged while the job is swapping")
+        if self.throttled:
+            raise Skip("it cannot be judged while a CPU quota throttles the job")
+
+    def skip_if_held_back(self) -> None:
+        self.skip_if_stopped()
+        if self.crowded:
+            raise Skip("it cannot be judged while another process takes the job's CPUs")
+        if self.pinned:
+            raise Skip("it cannot be judged while the job is pinned to too few CPUs")
+
+    def skip_if_explained(self) -> None:
+        self.skip_if_held_back()
+        if self.oversubscribed:
+            raise Skip("it cannot be judged while the job runs too many threads")
+        if self.overhead:
+            raise Skip("it cannot be judged while the job repeats its set-up")
+        if self.input_bound:
+            raise Skip("it cannot be judged while the job waits for its input")
+        if self.pools_compete:
+            raise Skip("it cannot be judged while two thread pools compete")
+        if self.has_pattern:
+            raise Skip("it cannot be judged until the slow code that job.pattern names is fixed")
+
+    def skip_without_threads(self) -> None:
+        """A job that works has an active thread, so none means that they could not be seen."""
+        if not self.shape.threads and self.usage.cpus >= WORKING_CPUS:
+            raise Skip("the job's working threads could not be seen")
+
+    # What it does to itself.
+
+    @property
+    def oversubscribed(self) -> bool:
+        shape, cpus = self.shape, self.limits.usable_cpus
+        waiting = self.usage.waiting_cpus
+        # Each of several processes has a pool, or one has a pool that is far too large.
+        is_too_large = shape.threads >= 2 * cpus + shape.processes - 1 and self._share_the_cpus
+        pools = shape.pooled_processes >= SEVERAL_PROCESSES or is_too_large
+        return (
+            self.has_pools
+            and pools
+            and shape.threads >= SURPLUS_THREADS * cpus
+            and (waiting is None or waiting >= 0.5 * cpus)
+            and self.saturated  # threads that wait for the GIL leave CPUs idle
+            and not self.held_back
+        )
+
+    @property
+    def _share_the_cpus(self) -> bool:
+        """A pool that sleeps when it is idle, such as a tokenizer's, waits for a CPU but hardly uses one."""
+        threads, cpus = self.job.threads, self.limits.usable_cpus
+        if not threads or len(threads) >= LISTED_THREADS:
+            return True
+        least = LEAST_OF_EVEN_SHARE * self.usage.cpus / self.shape.threads
+        return sum(thread.cpus >= least for thread in threads) > cpus
+
+    @property
+    def _work_at_once(self) -> bool:
+        """False if samples show one thread at work at a time, as when one hands tasks to another."""
+        moments = sum(activity.samples for activity in self._seen if activity.role == "main")
+        working = sum(a.samples for a in self._seen if a.doing not in ("idle", "waiting"))
+        return moments < LEAST_SAMPLES or working >= SEVERAL_THREADS * moments
+
+    @property
+    def pools_compete(self) -> bool:
+        """One process has two pools, and the idle one spins on the CPUs that the other needs."""
+        pools = [name for name in self.job.libraries if SPINNING_POOLS.search(name)]
+        cpus, waiting = self.limits.usable_cpus, self.usage.waiting_cpus or 0
+        # A pool that sleeps when it is idle, such as a tokenizer's, takes little CPU time.
+        spinning = sum(thread.cpus >= SPINNING_CPUS for thread in self.job.threads)
+        is_crowded = spinning > min(cpus, LISTED_THREADS) and waiting >= SPINNING_CPUS * cpus
+        is_alone = self.shape.processes < SEVERAL_PROCESSES and not self._has_python_threads
+        fits = len(pools) > 1 and cpus > 1 and self.saturated and is_crowded and is_alone
+        # A busy pool that sleeps between short tasks, such as JAX's, is switched far more often.
+        sleeps = (self.shape.switches_per_s or 0) > MOST_SPINNING_SWITCHES * self.usage.cpus
+        return fits and not (sleeps or self.held_back or self.oversubscribed)
+
+    @property
+    def restarts_workers(self) -> bool:
+        reimporting = self.samples("main", "importing") > self.samples("loader", *INPUT)
+        lost = self.share("starting-workers")
+        if reimporting:
+            lost += self.share("waiting-for-input")
+        return self.job.processes_started >= RESTARTS and lost >= RESTARTING_SHARE
+
+    @property
+    def overhead(self) -> bool:
+        shares = map(self.unclaimed_share, ("predict-overhead", "compiling"))
+        return self.restarts_workers or max(shares) >= OVERHEAD_SHARE
+
+    @property
+    def reading_is_slow(self) -> bool:
+        return (self.usage.io_waiting or 0) >= DISK_WAITING
+
+    @property
+    def keeps_reading(self) -> bool:
+        """One busy thread reads all the time, and no stack sample says what for."""
+        return not self.has_stacks and (self.usage.reading_share or 0) >= READING_SHARE
+
+    @property
+    def input_bound(self) -> bool:
+        if self.held_back or self.gpu_busy or self.restarts_workers:
+            return False
+        if self.has_stacks:
+            # With no model to feed, decoding on every CPU is the job's own work.
+            feeds = set(self.job.frameworks) & set(GPU_FRAMEWORKS) or not self.saturated
+            waits = self.unclaimed_share("waiting-for-input") >= WAITING_FOR_INPUT_SHARE
+            return bool(feeds) and (waits or self.unclaimed_share(*INPUT) >= INPUT_SHARE)
+        one_reader = self.keeps_reading and sum(self.job.data_files.values()) >= LEAST_FILES
+        reads_disk = self.reading_is_slow and (self.usage.disk_bytes_per_s or 0) > 0
+        return one_reader or (reads_disk and not self.saturated)
+
+    @property
+    def saturated(self) -> bool:
+        return self.usage.cpus >= SATURATED_SHARE * min(
+            self.cores, self.limits.throttling_quota or self.cores
+        )
+
+    @property
+    def gpu_busy(self) -> bool:
+        return self.job.gpu_busy
+
+    @property
+    def computing(self) -> bool:
+        """A pool that spins while it waits for a reader fills the CPUs too."""
+        return self.gpu_busy or (self.saturated and not self.keeps_reading)
+
+    @property
+    def gpu_shared(self) -> bool:
+        return (self.usage.other_gpu_share or 0) >= GPU_SHARED
+
+    @property
+    def gpu_starved(self) -> bool:
+        share = self.usage.gpu_share
+        return (
+            bool(self.job.on_gpu)
+            and share is not None
+            and share < GPU_STARVED
+            and not self.gpu_shared
+        )
+
+    @property
+    def gpu_unused(self) -> bool:
+        could = set(self.job.frameworks) & set(GPU_FRAMEWORKS)
+        working = self.usage.cpus >= 0.5 and not self.input_bound
+        return self.job.on_gpu is False and bool(could) and working
+
+    @property
+    def explained(self) -> bool:
+        threads = self.oversubscribed or self.pools_compete
+        return self.held_back or threads or self.overhead or self.input_bound or self.has_pattern
+
+    @property
+    def _has_python_threads(self) -> bool:
+        """A framework hands work to native threads and waits, which looks like taking turns too."""
+        if not self.has_stacks:
+            return not set(self.job.frameworks) & set(GPU_FRAMEWORKS)
+        return _samples(self._working_threads) >= 0.25 * _samples(self._lead)
+
+    @property
+    def takes_turns(self) -> bool:
+        """Whether several Python threads share one CPU's worth of work, through the GIL."""
+        shape, cpus, switches = self.shape, self.usage.cpus, self.shape.switches_per_s
+        if not self.job.python or self.cores < 2 or self.explained or self.gpu_busy:
+            return False
+        fills_one_cpu = ONE_CPU[0] <= cpus <= ONE_CPU[1] and shape.processes < SEVERAL_PROCESSES
+        has_several = shape.threads >= 1.7 or shape.busiest_thread_cpus < 0.6
+        is_shared_out = has_several and 0 < shape.busiest_thread_cpus < 0.85 * cpus
+        are_pythons = self._has_python_threads and self._work_at_once
+        wake_often = switches is None or switches >= GIL_SWITCHES_PER_S
+        return fills_one_cpu and is_shared_out and are_pythons and wake_often
+
+    @property
+    def uses_one_core(self) -> bool:
+        return (
+            self.cores >= 2
+            and self.shape.busiest_thread_cpus >= 0.7
+            and self.usage.cpus < ONE_CPU[1]
+        )
+
+    @property
+    def one_thread(self) -> bool:
+        return self.uses_one_core and not (self.explained or self.takes_turns or self.job.on_gpu)
+
+    @property
+    def diagnosed(self) -> bool:
+        serial = self.takes_turns or self.one_thread
+        return self.explained or serial or self.gpu_starved or self.gpu_shared or self.gpu_unused

@@ -1,0 +1,1 @@
+"""Checks of the machine, its storage, threads, BLAS, GPUs and Python."""

@@ -1,0 +1,1 @@
+"""What the system counts of a running job."""

@@ -1,0 +1,1 @@
+"""What `watch --deep` puts into a job."""

@@ -1,0 +1,1 @@
+"""Samples of a running job's Python stacks, and what they show."""

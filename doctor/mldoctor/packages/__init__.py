@@ -1,0 +1,1 @@
+"""One reader for each format that lists packages, for `preflight` and `compare` alike."""

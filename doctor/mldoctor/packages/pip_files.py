@@ -1,0 +1,198 @@
+"""Reads pip's requirements files: their lines, options and includes.
+
+Any part of a line may be a secret, so an error gives the place and the cause, and never the text.
+"""
+
+import os
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator
+
+from ..decoding import read_text
+from ..errors import UsageError
+from ..model.record import Record
+from .pip_targets import URL, UnnamedPackage, WantedPackage, local_path, parse_target
+
+MAX_BYTES = 4 << 20
+MAX_FILES = 100
+MAX_LINE_LENGTH = 256 << 10  # enough for 3,000 hashes
+COMMENT = re.compile(r"(?:^|\s)#")
+FIRST_OPTION = re.compile(r"(?:^|\s)-")
+VARIABLE = re.compile(r"\$\{([A-Z0-9_]+)\}")
+
+
+class ListedPackage(Record, frozen=True, kw_only=True):
+    """One requirement or constraint in a file."""
+
+    target: WantedPackage
+    text: str  # how a report shows it
+    constraint: bool
+    private: bool  # a variable's value is part of the requirement, so `text` gives its place
+
+
+class Listing(Record, frozen=True, kw_only=True):
+    """What some files hold, together with the files that they include."""
+
+    entries: tuple[ListedPackage, ...]
+    names_an_index: bool
+
+
+class _RequirementsFile(Record, frozen=True, kw_only=True):
+    path: str
+    label: str  # how a message names it
+    constraints: bool = False
+    included_at: str = ""
+    private: bool = False  # its path holds a variable's value, or comes from a URL
+    text: str | None = None  # if it is not the whole of the file at `path`
+
+
+class _Line(Record, frozen=True, kw_only=True):
+    target: WantedPackage | None = None
+    include: str = ""
+    includes_constraints: bool = False
+    names_an_index: bool = False
+
+
+def read_requirements(paths: Iterable[str]) -> Listing:
+    """Read the files as `pip install -r` does. Raises UsageError for a line that cannot be checked."""
+    return _listing(_RequirementsFile(path=os.path.expanduser(path), label=path) for path in paths)
+
+
+def read_requirement_lines(
+    lines: Iterable[str], path: str, label: str, *, skips_unnamed: bool = False
+) -> Listing:
+    """The same, for lines that stand inside another kind of file at `path`."""
+    return _listing(
+        [_RequirementsFile(path=path, label=label, text="\n".join(lines))], skips_unnamed
+    )
+
+
+def _listing(files: Iterable[_RequirementsFile], skips_unnamed: bool = False) -> Listing:
+    entries, names_an_index = [], False
+    for first in files:
+        for file, place, written, line in _walk(first, skips_unnamed):
+            names_an_index |= line.names_an_index
+            if line.target:
+                entries.append(_entry(line.target, file, place, written))
+    return Listing(entries=tuple(entries), names_an_index=names_an_index)
+
+
+def _walk(
+    first: _RequirementsFile, skips_unnamed: bool
+) -> Iterator[tuple[_RequirementsFile, str, str, _Line]]:
+    """Each line of a file and of its includes: the file, the place, the text and its meaning."""
+    waiting, seen = deque([first]), set()
+    while waiting:
+        file = waiting.popleft()
+        if (key := (os.path.realpath(file.path), file.constraints)) in seen:
+            continue
+        seen.add(key)
+        if len(seen) > MAX_FILES:
+            raise UsageError(
+                f"{first.label}: more than {MAX_FILES} requirements files include each other"
+            )
+        for number, written in _lines(_read(file)):
+            place = f"{file.label}, line {number}"
+            try:
+                line = _parse(_expand(written), file)
+                if line.include:
+                    waiting.append(_included(line, file, place, written))
+            except UsageError as error:
+                if skips_unnamed and isinstance(error, UnnamedPackage):
+                    continue
+                raise UsageError(f"{place}: {error}") from None
+            yield file, place, written, line
+
+
+def _read(file: _RequirementsFile) -> str:
+    try:
+        return read_text(file.path, MAX_BYTES) if file.text is None else file.text
+    except UsageError as error:
+        where = f"{file.included_at} includes a file" if file.included_at else file.label
+        raise UsageError(f"{where}: {error}") from None
+
+
+def _lines(text: str) -> Iterator[tuple[int, str]]:
+    """The lines that say something, joined and without comments, each with its first number."""
+    text = re.sub("[\u200b\ufeff]", "", text).replace("\xa0", " ")  # pasted from a web page
+    parts: list[str] = []
+    for number, line in enumerate([*re.split("[\n\v\f\u2028\u2029]", text), ""], 1):
+        if line.lstrip().startswith("#"):
+            line = ""
+        elif not COMMENT.search(line):
+            line = line.rstrip()
+        if line.endswith("\\"):
+            parts.append(line.strip("\\"))
+            continue
+        if joined := COMMENT.split("".join([*parts, line]), maxsplit=1)[0].strip():
+            yield number - len(parts), joined
+        parts = []
+
+
+def _expand(line: str) -> str:
+    return VARIABLE.sub(lambda match: os.environ.get(match[1]) or match[0], line)
+
+
+def _parse(line: str, file: _RequirementsFile) -> _Line:
+    if len(line) > MAX_LINE_LENGTH:
+        raise UsageError(f"the line is longer than the limit of {MAX_LINE_LENGTH >> 10} KiB")
+    start = option.start() if (option := FIRST_OPTION.search(line)) else len(line)
+    from .pip_options import parse_options  # slow to import, and only a file needs it
+
+    options, others = parse_options(line[start:])
+    text = line[:start].strip()
+    if not text and options.editable:
+        text = options.editable[0]
+        if others[:1] == ["@"]:  # -e NAME @ URL, without quotes
+            text = " ".join([text, *others[:2]])
+    # Beside a requirement, pip ignores the options that are about the whole file.
+    if text or options.editable:
+        return _Line(target=parse_target(text, bool(options.editable), os.path.dirname(file.path)))
+    if includes := options.requirement or options.constraint:
+        if not includes[0]:
+            raise UsageError("the name of the file to include is empty")
+        return _Line(include=includes[0], includes_constraints=not options.requirement)
+    sources = options.index_url or options.extra_index_url or options.find_links
+    return _Line(names_an_index=bool(sources))
+
+
+def _included(
+    line: _Line, parent: _RequirementsFile, place: str, written: str
+) -> _RequirementsFile:
+    is_url = bool(URL.match(line.include))
+    path = local_path(line.include) if is_url else line.include
+    if path is None:
+        raise UsageError("mldoctor opens no connection; download the file that this line includes")
+    private = parent.private or is_url or _expand(written) != written
+    label = os.path.normpath(os.path.join(os.path.dirname(parent.label), path))
+    return _RequirementsFile(
+        path=os.path.abspath(os.path.join(os.path.dirname(parent.path), path)),
+        label=f"{place}, in the included file" if private else label,
+        constraints=line.includes_constraints,
+        included_at=place,
+        private=private,
+    )
+
+
+def _entry(
+    target: WantedPackage, file: _RequirementsFile, place: str, written: str
+) -> ListedPackage:
+    if _expand(written) == written or _text_without_variables(written, file) == target.text:
+        return ListedPackage(
+            target=target, text=target.text, constraint=file.constraints, private=False
+        )
+    name = target.requirement.name
+    first_word = re.split(r"[^\w.$-]", written, maxsplit=1)[0]
+    shown = name if first_word == name else "a package"
+    return ListedPackage(
+        target=target, text=f"{shown} ({place})", constraint=file.constraints, private=True
+    )
+
+
+def _text_without_variables(written: str, file: _RequirementsFile) -> str | None:
+    """If the line reads the same before it is expanded, its text holds no variable's value."""
+    try:
+        target = _parse(written, file).target
+    except UsageError:
+        return None
+    return target.text if target else None

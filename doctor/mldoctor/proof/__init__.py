@@ -1,1 +1,0 @@
-"""Puts findings to the test: by their remedies, against yardsticks, and by search."""

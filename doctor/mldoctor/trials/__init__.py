@@ -1,1 +1,0 @@
-"""The one trial loop, its policy and statistics, and the search for the fewest changes."""
