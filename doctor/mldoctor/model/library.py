@@ -120,6 +120,7 @@ class Declared(Row, frozen=True, kw_only=True):
     blas_benchmarks: tuple[str, ...] = ()
     traps: tuple[str, ...] = ()  # functions of traps.py
     loader_frame: str | None = None  # a pattern for the frame that a data loader's worker runs
+    caches: dict[str, str] = {}  # by the variable that moves one: where it is otherwise
 
 
 class Library(Declared, frozen=True, kw_only=True):
