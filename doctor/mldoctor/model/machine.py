@@ -8,11 +8,17 @@ from .gpu import Accelerators, Gpu
 from .record import NOT_GATHERED, Record, Unknown, known_or
 
 
+class CLibrary(Record, frozen=True, tag=True):
+    name: Literal["glibc", "musl"]
+    version: Version | None = None  # musl does not give its own
+
+
 class System(Record, frozen=True):
     name: Own  # Linux, Darwin or Windows
     release: Version
     architecture: Own
     distribution: Own | None = None
+    libc: CLibrary | Unknown | None = NOT_GATHERED  # None: it is not Linux
 
 
 class Cpu(Record, frozen=True):
