@@ -27,7 +27,8 @@ from ..packages.files import expanded, file_in_sight
 from ..packages.need import Need
 from ..process.pool import WorkerPool
 from ..registry import Registry
-from ..requirements.verify import Extra, unmet
+from ..requirements.outcome import Extra
+from ..requirements.verify import unmet
 from .session import Session, open_session
 
 NOT_IMPORTED = "preflight does not import it"

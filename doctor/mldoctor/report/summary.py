@@ -1,13 +1,12 @@
 """A whole report in a line or two: its subject, its verdict and its tally."""
 
-import re
-
 from ..model.facts import Facts
 from ..model.job import Job
 from ..model.record import Unknown, known_or
-from ..model.report import NOTHING_REQUIRED, Report
-from ..model.target import Python
-from .words import count, inert, some
+from ..model.report import Report
+from .labels import configuration_remark, python_line
+from .preflight import preflight_lines as preflight_lines  # until `render` imports it from there
+from .words import count, some
 
 
 def subject(report: Report) -> str:
@@ -26,16 +25,11 @@ def target_line(facts: Facts) -> str:
     cards = ", ".join(f"{names.count(name)} × {name}" for name in dict.fromkeys(names))
     return " · ".join(
         [
-            _job(facts.job) if facts.job else _python(facts.python),
+            _job(facts.job) if facts.job else python_line(facts.python),
             f"{known_or(cpu.model, 'unknown CPU')}, {usable} of {count(total, 'CPU')} usable",
             "GPU unknown" if isinstance(gpus, Unknown) else cards or "no NVIDIA GPU",
         ]
     )
-
-
-def _python(python: Python) -> str:
-    instead = f" (not this project's {python.of_project.path})" if python.of_project else ""
-    return f"{python.executable} {python.version}{instead}"
 
 
 def _job(job: Job) -> str:
@@ -55,49 +49,4 @@ def tally(report: Report) -> str:
         count(severities.count(s), s) for s in ("error", "warning", "note") if s in severities
     ]
     parts += [f"{statuses.count(s)} {s}" for s in ("failed", "skipped") if s in statuses]
-    return " · ".join([*parts, *_configuration(report)])
-
-
-def _configuration(report: Report) -> list[str]:
-    return [f"settings from {report.configuration}"] if report.configuration else []
-
-
-def preflight_lines(report: Report, fail_on: str) -> list[str]:
-    """One line if all is well, and otherwise one for each failure."""
-    lines = [
-        f"mldoctor: {c.id} could not run: {c.reason}" for c in report.checks if c.status == "failed"
-    ]
-    for finding in report.gating(fail_on):
-        remedy = finding.remedy
-        todo = [remedy.text, "; ".join(remedy.commands)] if remedy else []
-        lines.append(
-            " ".join(filter(None, [f"mldoctor: {finding.summary}", *finding.evidence[:1], *todo]))
-        )
-    if lines:
-        return list(map(inert, lines))
-    facts, warnings = report.facts, len(report.failing("warning"))
-    met = sum(check.id.startswith("require.") for check in report.checks)
-    ignored = [f"{c.id} {c.reason}" for c in report.checks if c.reason_code == "ignored"]
-    required = (re.match(r"(?i)require\.import\s*=+\s*(.*)", check.id) for check in report.checks)
-    imported = [
-        *(name for name in facts.probes if name != "python"),
-        *(m[1] for m in required if m),
-    ]
-    tried = (
-        f"imports tried: {', '.join(dict.fromkeys(imported))}"
-        if imported
-        else "imports were not tried"
-    )
-    nothing = next((c.reason for c in report.checks if c.id == NOTHING_REQUIRED), None)
-    remarks = [
-        nothing or f"{count(met, 'requirement')} met",
-        tried,
-        *ignored,
-        *_configuration(report),
-    ]
-    remarks += (
-        [f"{count(warnings, 'warning')} (-v shows {'them' if warnings > 1 else 'it'})"]
-        if warnings
-        else []
-    )
-    return [inert(f"mldoctor: ok: {_python(facts.python)}; {'; '.join(remarks)}")]
+    return " · ".join([*parts, *configuration_remark(report)])
