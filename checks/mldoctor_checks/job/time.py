@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from mldoctor import Facts, Finding, Remedy, Skip, check
 
 from ..common import GPU_FRAMEWORKS, LIBRARIES, count, settings
-from ..system.blas import described
+from ..system.linked import described
 from ..system.pools import launch, sizings
 from .input import input_finding
 from .metrics import OVERHEAD_SHARE, WORKING_CPUS, JobMetrics

@@ -4,36 +4,20 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 
-from packaging.version import Version
+from mldoctor import Experiment, Facts, Finding, ProbeResult, Remedy, check
 
-from mldoctor import (
-    Experiment,
-    Facts,
-    Finding,
-    ProbeResult,
-    Remedy,
-    Skip,
-    Unknown,
-    check,
-    known,
-    known_or,
+from ..common import cannot_pass_if, listed, settings
+from .linked import (
+    USERS,
+    cpu_level,
+    described,
+    matmuls,
+    obeys_debug_type,
+    switch_to_openblas,
+    unidentified,
+    users,
 )
-
-from ..common import (
-    LIBRARIES,
-    WATCHED_PROGRAM,
-    cannot_pass_if,
-    listed,
-    parse_version,
-    settings,
-    working_blas,
-)
-
-MATMULS = {
-    name: library.blas_benchmarks for name, library in LIBRARIES.items() if library.blas_benchmarks
-}
-USERS = tuple(MATMULS)
-MATMULS[WATCHED_PROGRAM] = ()
+from .mkl import mkl_on_amd as mkl_on_amd
 
 LEVELS = ("SSE", "AVX", "AVX2", "AVX-512")
 # Kernel names from OpenBLAS's driver/others/dynamic.c, by the instructions that they use.
@@ -51,79 +35,6 @@ MKL_BRANCHES = {
     "AVX2": 2,
     "AVX2_E1": 2,
 }
-LAST_MKL_WITH_DEBUG_TYPE = Version("2020.0")  # danieldk.eu/Posts/2020-08-31-MKL-Zen.html
-
-
-def cpu_level(facts: Facts) -> int:
-    if facts.python.emulator:
-        raise Skip(f"{facts.python.emulator} decides which instructions this Python sees")
-    have = set(known(facts.machine.cpu.instructions))
-    if {"avx512f", "avx512vl"} <= have:
-        return 3
-    return 2 if {"avx2", "fma"} <= have else int("avx" in have)
-
-
-def users(facts: Facts, *vendors: str) -> list[ProbeResult]:
-    """The frameworks that use one of these libraries. Skips the check if no BLAS could be seen."""
-    probes = [facts.probes[name] for name in MATMULS if name in facts.probes]
-    seen = [probe for probe in probes if not isinstance(probe.blas, Unknown | None)]
-    if not seen:
-        known(facts.probe("numpy").blas)
-        raise Skip("no framework reports its BLAS")
-    return [probe for probe in seen if described(probe)[0] in vendors]
-
-
-def described(probe: ProbeResult) -> tuple[str, str | None, str, str]:
-    """Vendor, version, kernel and path."""
-    linked = known_or(probe.blas, None)
-    if linked is None:
-        return "", None, "", ""
-    blas = working_blas(probe) or linked
-    return blas.vendor, blas.version, blas.kernel or "", linked.path or ""
-
-
-def unidentified(facts: Facts) -> str | None:
-    """Why some framework's BLAS cannot be judged."""
-    for probe in (facts.probes[name] for name in MATMULS if name in facts.probes):
-        if isinstance(probe.blas, Unknown):
-            return f"{probe.title}: {probe.blas.reason}"
-        if probe.blas and working_blas(probe) is None:
-            return f"{probe.title} uses FlexiBLAS, and the library behind it was not found"
-    return None
-
-
-def matmuls(probes: list[ProbeResult]) -> tuple[str, ...]:
-    return tuple(benchmark for probe in probes for benchmark in MATMULS[probe.name])
-
-
-def switch_to_openblas(facts: Facts, probes: list[ProbeResult]) -> Remedy:
-    """The install that gives these frameworks a current OpenBLAS, by where theirs came from."""
-    path, python = described(probes[0])[3], facts.python
-    wheel = ".libs" in path or ".dylibs" in path or not path
-    debian = path.startswith("/usr/lib/") and "-linux-gnu" in path  # its alternatives pick it up
-    if probes[0].name == WATCHED_PROGRAM and not debian:
-        return Remedy(f"Link {probes[0].title} with a current OpenBLAS.")
-    if debian:
-        commands: tuple[str, ...] = ("sudo apt install libopenblas0-pthread",)
-    elif python.conda and not wheel:
-        commands = facts.install(*_openblas_specs(facts), using="conda")
-    else:
-        # A lower bound replaces a project's pin, where a bare name would keep it.
-        is_managed = python.installer.project is not None
-        bounds = (
-            f">={p.version.partition('+')[0]}" if is_managed and p.version else "" for p in probes
-        )
-        specs = (probe.name + bound for probe, bound in zip(probes, bounds, strict=True))
-        commands = facts.install(*specs, again=True)
-    return Remedy("Install a build that uses a current OpenBLAS.", commands=commands)
-
-
-def _openblas_specs(facts: Facts) -> tuple[str, ...]:
-    """conda-forge chooses the BLAS through libblas. Anaconda's builds depend on blas instead."""
-    installer = facts.python.installer
-    if installer.conda_package("blas") and not installer.conda_package("libblas"):
-        return ("blas=*=openblas",)
-    return "libblas=*=*openblas", "libopenblas>=0.3.25"
 
 
 def openblas_level(probe: ProbeResult) -> int | None:
@@ -215,16 +126,11 @@ def _mkl_caps(facts: Facts, probe: ProbeResult, level: int) -> dict[str, int]:
         caps["MKL_ENABLE_INSTRUCTIONS"] = MKL_BRANCHES.get(
             variables.get("MKL_ENABLE_INSTRUCTIONS", "").upper()
         )
-        if _obeys_debug_type(probe) and variables.get("MKL_DEBUG_CPU_TYPE") == "5":
+        if obeys_debug_type(probe) and variables.get("MKL_DEBUG_CPU_TYPE") == "5":
             caps["MKL_DEBUG_CPU_TYPE"] = 2
     elif branch != "COMPATIBLE":  # the only branch that MKL honours on other makers' CPUs
         return {}
     return {name: cap for name, cap in caps.items() if cap is not None and cap < level}
-
-
-def _obeys_debug_type(probe: ProbeResult) -> bool:
-    version = parse_version(described(probe)[1])
-    return version is not None and version <= LAST_MKL_WITH_DEBUG_TYPE
 
 
 @check("blas.old-kernel", probes=USERS, slows="cpu")
@@ -263,77 +169,3 @@ def old_kernel(facts: Facts) -> Iterator[Finding]:
                 experiment=experiment,
             )
             return
-
-
-@check("blas.mkl-on-amd", probes=USERS, slows="cpu")
-def mkl_on_amd(facts: Facts) -> Iterator[Finding]:
-    """Finds MKL running its slower code on an AMD CPU.
-
-    MKL picks its fastest kernels only on Intel CPUs. Up to 2020.0, MKL_DEBUG_CPU_TYPE=5 makes it
-    use AVX2 anyway, and that is tried. Later versions ignore the variable and lose anything from
-    nothing to half their speed, so they are a warning only if OpenBLAS is 1.3× faster:
-    two good libraries can differ by less than that. MKL inside PyTorch is a note when PyTorch has a GPU to use.
-    """
-    mkl = users(facts, "mkl")
-    if not mkl and facts.machine.cpu.vendor == "amd" and (reason := unidentified(facts)):
-        raise Skip(reason)
-    if not mkl or known(facts.machine.cpu.vendor) != "amd":
-        return
-    tricked = facts.variables.get("MKL_DEBUG_CPU_TYPE") == "5"
-    old = [p for p in mkl if _obeys_debug_type(p) and not tricked and cpu_level(facts) >= 2]
-    if old:
-        yield Finding(
-            "warning",
-            f"MKL {described(old[0])[1]} in {listed(p.title for p in old)} does not use this AMD "
-            "CPU's AVX2 instructions.",
-            remedy=Remedy(
-                "Make MKL use AVX2. This stops working in MKL 2020.1; OpenBLAS needs no such help.",
-                set={"MKL_DEBUG_CPU_TYPE": "5"},
-            ),
-            experiment=Experiment(matmuls(old)),
-        )
-    shared = [probe for probe in mkl if probe not in old and probe.name != "torch"]
-    built_in = [probe for probe in mkl if probe not in old and probe.name == "torch"]
-    for group in filter(None, (shared, built_in)):
-        probe = group[0]
-        ignored = () if _obeys_debug_type(probe) else ("This version ignores MKL_DEBUG_CPU_TYPE.",)
-        on_gpu = probe.gpu is not None and probe.gpu.visible != 0
-        conditional = on_gpu or _threads_do_not_help(facts, probe)
-        yield Finding(
-            "note",
-            f"{probe.title} uses MKL {described(probe)[1] or 'of unknown version'}, which runs its fastest "
-            "code only on Intel CPUs. This CPU is AMD's.",
-            ignored,
-            _torch_without_mkl(facts, probe)
-            if group is built_in
-            else switch_to_openblas(facts, group),
-            Experiment(
-                matmuls(group), "note" if conditional else "warning", "yardstick", at_least=1.3
-            ),
-            background=group is built_in,  # as it is in every wheel for x86
-        )
-
-
-def _threads_do_not_help(facts: Facts, probe: ProbeResult) -> bool:
-    """Then a yardstick on every core would show that, and nothing about the kernel."""
-    measured = (known_or(facts.measurement(benchmark), None) for benchmark in matmuls([probe])[:1])
-    scaling = next((measurement.scaling for measurement in measured if measurement), {})
-    several = facts.machine.limits.usable_cores > 1 and len(scaling) > 1 and 1 in scaling
-    return several and max(scaling.values()) < 1.25 * scaling[1]
-
-
-def _torch_without_mkl(facts: Facts, probe: ProbeResult) -> Remedy:
-    text = "MKL is built into this PyTorch. It does float32 matrix multiplication, but not convolution. "
-    if probe.gpu and probe.gpu.build != "cpu" and probe.gpu.visible != 0:
-        return Remedy(text + "Keep this build, and run large matrix multiplications on the GPU.")
-    if facts.machine.system.name == "Windows":
-        return Remedy(text + "There is no PyTorch with OpenBLAS for Windows.")
-    specs = ("pytorch=*=cpu_generic*", "libblas=*=*openblas")
-    installer = facts.python.installer
-    if installer.conda_forge and installer.holder("torch"):
-        text += "If your work is mostly matrix multiplication, use the build with OpenBLAS."
-        return Remedy(text, commands=facts.install(*specs, using="conda"))
-    return Remedy(
-        text + "If your work is mostly matrix multiplication, make a conda environment with "
-        f"conda-forge's OpenBLAS build, {specs[0]}. No wheel has one."
-    )
