@@ -222,6 +222,18 @@ def _timing_a_command(parser: Parser, download: str) -> None:
         help="whether that number is a time or a rate, if its unit does not say",
     )
     add("--download", action="store_true", help=download)
+    add(
+        "--writable",
+        metavar="DIR",
+        action="append",
+        default=[],
+        help="let the runs change the files in this folder too",
+    )
+    add(
+        "--in-place",
+        action="store_true",
+        help="do not protect your files: every run uses and changes the real ones",
+    )
 
 
 def _job(parser: Parser, mode: str, budget: str) -> None:
