@@ -65,6 +65,8 @@ def script(report: Report, dialect: str) -> Iterator[str]:
         changes = shell.lines(remedy, dialect)
         if trial and _is_live(finding):
             yield shell.comment(f"Confirmed: {words.gain(trial)} on {trial.workload}", dialect)
+            for slower in words.other_workloads(trial, only_slower=True):
+                yield shell.comment(slower, dialect)
             yield from changes
         else:
             for line in (f"Not confirmed, so left to you: {remedy.text}", *changes):

@@ -71,8 +71,13 @@ def accounts_for(finding: Finding, benchmark: str) -> bool:
     """Whether a finding is a reason for a benchmark to be slow."""
     if finding.severity == "note" and finding.trial and finding.trial.speedup:
         return False
+    if matches(benchmark, finding.explains):
+        return True
+    others = finding.trial.others if finding.trial else ()
+    if any(other.benchmark == benchmark and other.verdict == "ruled_out" for other in others):
+        return False
     tried = finding.experiment.benchmarks if finding.experiment else ()
-    return bool(slowed_alike(benchmark) & set(tried)) or matches(benchmark, finding.explains)
+    return bool(slowed_alike(benchmark) & set(tried))
 
 
 def ranked(findings: Iterable[Finding], registry: Registry) -> list[Finding]:

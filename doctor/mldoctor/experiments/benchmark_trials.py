@@ -47,11 +47,11 @@ class BenchmarkTrials:
         self._meter = meter
         self._usual = policy.BENCHMARK
 
-    def briefly(self) -> "BenchmarkTrials":
-        """The same, with shorter trials."""
-        brief = copy.copy(self)
-        brief._usual = policy.BRIEF
-        return brief
+    def with_policy(self, usual: policy.Policy) -> "BenchmarkTrials":
+        """The same, with trials of another length."""
+        other = copy.copy(self)
+        other._usual = usual
+        return other
 
     def workload(self, benchmark: str, *workers: ProbedWorker) -> BenchmarkWorkload:
         """The benchmark in the given workers, or else in the unchanged environment."""

@@ -32,7 +32,7 @@ class Policy(Record, frozen=True, kw_only=True):
     usual_pairs: int  # before it may stop
     most_pairs: int
     fewest_pairs: int = RANKED_PAIRS  # for any verdict, when pairs are slow or time runs out
-    least_s: float = 0  # however clear the first pairs are
+    least_s: float = 0  # however clear the first pairs are, unless they confirm a gain
     clear_s: float = 0  # after this, a clear verdict ends it even if its figure is loose
     longest_s: float = math.inf
     stops_when_clear: bool = False  # as soon as a gain, a loss or neither is clear
@@ -40,7 +40,7 @@ class Policy(Record, frozen=True, kw_only=True):
 
     def is_enough(self, ratios: Sequence[float], seconds: float) -> bool:
         pairs = len(ratios)
-        if seconds < self.least_s:
+        if seconds < self.least_s and verdict_of(estimate(ratios)) != "confirmed":
             return False
         if pairs >= self.most_pairs:
             return True
@@ -62,6 +62,8 @@ BRIEF = Policy(
     usual_pairs=6, most_pairs=20, fewest_pairs=4, clear_s=0.6, longest_s=2, stops_at_large_gain=True
 )
 DEEP_BENCHMARK = Policy(usual_pairs=18, most_pairs=120, clear_s=6, longest_s=12)
+# For the other workload of a fix that is confirmed already.
+SIDE_EFFECT = Policy(usual_pairs=6, most_pairs=10, fewest_pairs=4, clear_s=0.6, longest_s=0.6)
 COMMAND = Policy(usual_pairs=6, most_pairs=12, fewest_pairs=FEWEST_PAIRS, stops_when_clear=True)
 
 

@@ -10,8 +10,10 @@ from ..diagnosis.weigh import ranked, shows_gain, with_trial
 from ..model.findings import Finding, Trial
 from ..model.options import Progress
 from ..model.report import CheckResult
+from ..report.words import other_workloads
 from .benchmark_trials import BenchmarkTrials
 from .combine import changes_of, combine, was_applied
+from .policy import BRIEF
 from .remedy import try_remedy
 from .unknown_variables import Search
 from .yardstick import against_yardstick
@@ -33,7 +35,17 @@ def prove(evaluation: Evaluation, trials: BenchmarkTrials, progress: Progress) -
         _without_other_faults(cause, untried.get(cause.key, cause), evaluation.causes, trials)
         for cause in evaluation.causes
     ]
-    return _with_symptoms_tried(replace(evaluation, causes=tuple(causes)), trials, progress)
+    evaluation = _with_symptoms_tried(replace(evaluation, causes=tuple(causes)), trials, progress)
+    return replace(
+        evaluation,
+        causes=tuple(map(_concluded, evaluation.causes)),
+        symptoms=tuple(map(_concluded, evaluation.symptoms)),
+    )
+
+
+def _concluded(finding: Finding) -> Finding:
+    """Add to a finding what follows from its last trial."""
+    return replace(finding, evidence=(*finding.evidence, *other_workloads(finding.trial)))
 
 
 def _with_symptoms_tried(
@@ -55,7 +67,7 @@ def _tried(finding: Finding, trials: BenchmarkTrials, progress: Progress) -> Fin
         return finding
     progress(f"trying the fix for {finding.id}")
     if finding.background:  # nearly everyone waits for this trial
-        trials = trials.briefly()
+        trials = trials.with_policy(BRIEF)
     if experiment.method == "rewrite":
         return with_trial(finding, trials.rewrite(benchmarks[0], benchmarks[-1]))
     if experiment.method == "yardstick":

@@ -15,34 +15,71 @@ from ..errors import WorkerError, ignoring
 from ..model.environment import Changes, PinCpus, names_of
 from ..model.findings import Finding, Trial
 from ..model.record import printable
+from ..registry import Registry
 from .benchmark_trials import BenchmarkTrials
+from .policy import SIDE_EFFECT
 
 log = logging.getLogger(__name__)
 
 AFTER_START_UP = "the same Python, with the fix applied after its start-up code"
 VERDICT_ORDER = ("unsafe", "confirmed", "inconclusive", "untested", "ruled_out")
 
+Outcome = tuple[Finding, Trial]
+
 
 def try_remedy(
     finding: Finding, benchmarks: list[str], copies: int, trials: BenchmarkTrials
 ) -> Finding:
-    """The finding as the first decisive benchmark leaves it, or else as the best-ranked one does."""
-    outcomes: list[tuple[Finding, Trial]] = []
+    """The finding as the first decisive library leaves it, or else as the best-ranked one does."""
+    outcomes: list[Outcome] = []
     # The benchmarks of one library share their workers.
     for _, group in groupby(benchmarks, key=lambda id: trials.registry.benchmark(id)[0].name):
         with contextlib.ExitStack() as stack:
             sides = _Sides(finding, copies, trials, stack)
-            for benchmark in group:
-                annotated, trial = sides.outcome(benchmark)
-                tried = with_trial(annotated, trial)
-                if trial.verdict == "unsafe" or (tried.severity != "note" and shows_gain(trial)):
-                    return tried
-                outcomes.append((tried, trial))
-    return min(outcomes, key=lambda outcome: _verdict_rank(outcome[1]))[0]
+            outcomes.append(_try_in_library(sides, list(group), trials))
+        if _is_decisive(*outcomes[-1]):
+            break
+    return with_trial(*min(outcomes, key=_rank))
 
 
-def _verdict_rank(trial: Trial) -> tuple[int, float]:
-    return VERDICT_ORDER.index(trial.verdict), -(trial.speedup or 0)
+def _try_in_library(sides: "_Sides", listed: list[str], trials: BenchmarkTrials) -> Outcome:
+    """Try benchmarks until one decides. After a gain, see what the fix does to the other size."""
+    large, small = _large_and_small(listed, trials.registry)
+    # A quota makes each trial slow, and costs small operations most.
+    order = [*small, *listed] if trials.facts.machine.limits.throttling_quota else [*listed, *small]
+    outcomes: dict[str, Outcome] = {}
+    for benchmark in dict.fromkeys(order):
+        outcomes[benchmark] = sides.outcome(benchmark, patiently=benchmark in listed)
+        if _is_decisive(*outcomes[benchmark]):
+            break
+    finding, best = min(outcomes.values(), key=_rank)
+    if best.verdict != "confirmed":
+        return finding, best
+    others = [
+        outcomes[benchmark][1] if benchmark in outcomes else sides.side_effect(benchmark)
+        for benchmark in (*large, *small)
+        if benchmark != best.benchmark
+    ]
+    unsafe = (other for other in others if other.verdict == "unsafe")
+    return finding, next(unsafe, replace(best, others=tuple(others)))
+
+
+def _large_and_small(listed: list[str], registry: Registry) -> tuple[list[str], list[str]]:
+    """The first large product of one library's benchmarks, and its small operations, if both exist."""
+    probe, _ = registry.benchmark(listed[0])
+    large = [id for id in listed if registry.benchmark(id)[1].kind in ("blas", "matmul")]
+    small = [probe.benchmark_id(each) for each in probe.benchmarks if each.kind == "small"]
+    return (large[:1], small) if large and small else ([], [])
+
+
+def _is_decisive(finding: Finding, trial: Trial) -> bool:
+    is_fault = shows_gain(trial) and with_trial(finding, trial).severity != "note"
+    return is_fault or trial.verdict == "unsafe"
+
+
+def _rank(outcome: Outcome) -> tuple[bool, int, float]:
+    _, trial = outcome
+    return not _is_decisive(*outcome), VERDICT_ORDER.index(trial.verdict), -(trial.speedup or 0)
 
 
 class _Sides:
@@ -59,10 +96,10 @@ class _Sides:
         self._after: list[ProbedWorker] = []
         self._undone_by: str | None = None
 
-    def outcome(self, benchmark: str) -> tuple[Finding, Trial]:
+    def outcome(self, benchmark: str, *, patiently: bool) -> Outcome:
         """The trial, and the finding with any evidence of what undoes its remedy."""
         finding = self._finding
-        trial = self._trials.guarded(benchmark, lambda: self._trial(benchmark))
+        trial = self._trial(benchmark, self._trials, patiently and finding.severity == "warning")
         obstacle = self._undone_by
         no_gain = trial.verdict in ("ruled_out", "inconclusive")
         if (
@@ -87,15 +124,21 @@ class _Sides:
             )
         return finding, Trial("untested", benchmark, reason=reason, reason_code=trial.reason_code)
 
-    def _trial(self, benchmark: str) -> Trial:
-        trials = self._trials
-        if not (self._after and all(probed.worker.alive for probed in self._before + self._after)):
-            self._start_workers(benchmark)
-        before = trials.workload(benchmark, *self._before)
-        after = trials.workload(benchmark, *self._after)
-        if self._finding.severity == "warning":
-            return trials.compare_patiently(before, after, self._finding.changes)
-        return trials.compare(before, after)
+    def side_effect(self, benchmark: str) -> Trial:
+        """A short trial on one more benchmark."""
+        return self._trial(benchmark, self._trials.with_policy(SIDE_EFFECT), patiently=False)
+
+    def _trial(self, benchmark: str, trials: BenchmarkTrials, patiently: bool) -> Trial:
+        def run() -> Trial:
+            if not (self._after and all(each.worker.alive for each in self._before + self._after)):
+                self._start_workers(benchmark)
+            before = trials.workload(benchmark, *self._before)
+            after = trials.workload(benchmark, *self._after)
+            if patiently:
+                return trials.compare_patiently(before, after, self._finding.changes)
+            return trials.compare(before, after)
+
+        return trials.guarded(benchmark, run)
 
     def _start_workers(self, benchmark: str) -> None:
         def start(changes: Changes, late: bool = False) -> list[ProbedWorker]:

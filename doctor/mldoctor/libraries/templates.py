@@ -29,6 +29,7 @@ def _matmul(item_bytes: int) -> Benchmark:
 TEMPLATES = {
     "matmul-float32": _matmul(4),
     "matmul-float64": _matmul(8),
+    "small-operations": Benchmark("", "", threaded=True, trials_only=True, kind="small"),
     "convolution": Benchmark(
         "",
         "",

@@ -81,11 +81,17 @@ class Trial(Record, frozen=True):
         None
     )
     rates: tuple[tuple[float, float], ...] = ()  # of each pair: as is, and with the remedy
+    others: "tuple[Trial, ...]" = ()  # the same remedy, on the library's other workloads
 
     @property
     def shows_loss(self) -> bool:
         """Whether the benchmark is clearly slower than it could be."""
         return self.verdict != "unsafe" and self.low is not None and self.low >= CLEAR_LOSS
+
+    @property
+    def shows_slowdown(self) -> bool:
+        """Whether the remedy makes the benchmark clearly slower."""
+        return self.verdict == "ruled_out" and (self.high or 1) < 1 / CONFIRMED_ABOVE
 
 
 class Finding(Record, frozen=True):

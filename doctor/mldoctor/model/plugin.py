@@ -56,7 +56,8 @@ class Benchmark(Record, frozen=True):
     sweep: bool = False  # measure it by thread count too, through the file's set_threads(count)
     path: str | os.PathLike[str] | None = None  # if not in the probe's own file
     # What sets its pace. blas: the BLAS alone. matmul: the library's own matrix multiplication.
-    kind: Literal["blas", "matmul", "memory", "python"] | None = None
+    # small: many small operations, on which any fix for the library's large product is tried too.
+    kind: Literal["blas", "matmul", "small", "memory", "python"] | None = None
     headline: bool = False  # a short report shows it, beside each library's first benchmark
     trials_only: bool = False  # not even --deep measures it by itself
 

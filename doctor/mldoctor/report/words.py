@@ -146,6 +146,22 @@ def outcome(trial: Trial) -> str:
     return f"{trial.workload} is {gain(trial)} with {trial.yardstick or 'the fix'}"
 
 
+def other_workloads(trial: Trial | None, *, only_slower: bool = False) -> list[str]:
+    """Say what a confirmed fix did to the other workloads that it was tried on."""
+    others = trial.others if trial and trial.verdict == "confirmed" else ()
+    return [_effect(other) for other in others if other.shows_slowdown or not only_slower]
+
+
+def _effect(trial: Trial) -> str:
+    if trial.shows_slowdown:
+        return f"But the fix makes {trial.workload} {gain(trial)}, so time your own code with it."
+    if trial.verdict == "confirmed":
+        return f"The fix also makes {trial.workload} {gain(trial)}."
+    if trial.speedup:
+        return f"The fix made no clear difference to {trial.workload}: {gain(trial)}."
+    return f"The fix was not tried on {trial.workload}: {trial.reason}."
+
+
 def normal_or_slow(measurement: Measurement, findings: Sequence[Finding]) -> str:
     """Nothing for a benchmark that has no expected rate. A trial knows better than that rate."""
     if not measurement.expected:
@@ -180,6 +196,7 @@ def brief(finding: Finding) -> tuple[str, str]:
     """A note as a label and one line."""
     trial, said = finding.trial, finding.summary
     if trial and (trial.speedup or trial.verdict == "unsafe" or trial.reason_code == "kept"):
-        said = f"{said} {sentence(outcome(trial))}"
+        slower = other_workloads(trial, only_slower=True)
+        said = " ".join([said, sentence(outcome(trial)), *slower])
     is_ruled_out = (trial and trial.verdict == "ruled_out") or matches_its_yardstick(finding)
     return "Ruled out" if is_ruled_out else "Note", said

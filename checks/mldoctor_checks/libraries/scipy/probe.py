@@ -3,7 +3,7 @@
 from typing import Any, Dict
 
 import numpy
-from scipy.linalg import _fblas
+from scipy.linalg import _fblas, svd
 
 from mldoctor_worker import blas
 from mldoctor_worker.arrays import random
@@ -22,6 +22,11 @@ def set_threads(count: int) -> None:
 def matmul(size: int) -> Workload:
     left = numpy.asfortranarray(random(size, size))
     return lambda: _fblas.sgemm(1.0, left, left), 2 * size**3
+
+
+def small_svd(size: int) -> Workload:
+    matrix = random(size, size, dtype="float64")
+    return lambda: svd(matrix)[1], 1
 
 
 def alternating(size: int) -> Workload:
