@@ -12,6 +12,7 @@ on_gpu            the arguments of another process's jobs/on_gpu.py
 shm_mb            a small /dev/shm, in a mount namespace
 data              a folder of files for --data; disk_reads_per_s throttles the disk under it
 cpu               intel or amd. On Intel, as_amd.c stands in for AMD
+mkl_preload       the preloaded library that mldoctor advises for MKL on AMD is in place
 emulated          run the target under qemu-user
 needs             a CPU flag, or something else that the machine must have
 """
@@ -30,6 +31,7 @@ from pathlib import Path
 
 from environments import Unavailable, build, run
 from mldoctor.machine.cgroup import Cgroups
+from mldoctor_checks.system.mkl import AS_INTEL
 
 CPUINFO = Path("/proc/cpuinfo").read_text()
 VENDOR = "amd" if "AuthenticAMD" in CPUINFO else "intel" if "GenuineIntel" in CPUINFO else "other"
@@ -39,6 +41,7 @@ PLANTED = [
     "pth",
     "read_only",
     "cpu",
+    "mkl_preload",
     "emulated",
     "data",
     "quota",
@@ -69,12 +72,16 @@ class Patient(contextlib.ExitStack):
     def plant(self):
         case = self.case
         self.scratch = Path(self.enter_context(tempfile.TemporaryDirectory(dir=self.folder.parent)))
+        if case.get("cpu") == "amd":  # the fix for MKL writes a file there
+            self.variables["HOME"] = str(self.scratch)
         for name, value in case.get("set", {}).items():
             value = value.replace("{cpus}", str(len(CPUS)))
             self.variables[name] = re.sub(r"\{([\w-]+)\}", lambda m: str(build(m[1])), value)
         for key in PLANTED:
             if key in case:
                 getattr(self, f"_{key}")(case[key])
+        if VENDOR == "amd" and "cpu" not in case:  # MKL would be a second, real fault
+            self.arguments += ["--skip", "blas.mkl-on-amd"]
         if case.get("busy"):
             self._background("sha256sum", "/dev/zero")
         if "on_gpu" in case:
@@ -141,6 +148,9 @@ class Patient(contextlib.ExitStack):
         self._set_up.append(f"export LD_PRELOAD={shlex.quote(str(library))}")
         self.arguments += ["--keep", "LD_PRELOAD"]
         self.stand_in = True
+
+    def _mkl_preload(self, _):
+        self._set_up += AS_INTEL.commands
 
     def _emulated(self, _):
         qemu = shutil.which(f"qemu-{platform.machine()}")

@@ -14,11 +14,27 @@ PAIRS = 15
 SECONDS = 0.2
 
 
+def pasted(patient, lines, shell="sh"):
+    """A remedy that sets what these lines leave in a shell's environment."""
+    script = "\n".join([*lines, "env -0"])
+    done = subprocess.run(
+        patient.command([shell, "-c", script]),
+        env=patient.variables,
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    after = dict(entry.split("=", 1) for entry in done.stdout.split("\0") if entry)
+    return {"set": after, "unset": patient.variables.keys() - after.keys(), "cpus": None}
+
+
 def measured_gain(patient, finding, others):
     """The script's gain, or None where the remedy cannot be applied from outside the script."""
-    trial, remedy, case = finding["trial"], finding["remedy"], patient.case
+    trial, remedy, case = finding["trial"], _applied(patient, finding["remedy"]), patient.case
     name = trial["benchmark"].replace(".", "_").replace("-", "_")
-    given = [other["remedy"] for other in others if other["id"] in trial["given"]]
+    given = [
+        _applied(patient, other["remedy"]) for other in others if other["id"] in trial["given"]
+    ]
     before, after = (patient.python, name, given), (patient.python, name, [*given, remedy])
     if finding["experiment"]["method"] == "rewrite":
         after = (patient.python, f"{name}_rewritten", given)
@@ -28,11 +44,18 @@ def measured_gain(patient, finding, others):
         after = (build(case["cured"]) / "bin/python", name, given)
     if not hasattr(workloads, after[1]):
         return None
+    return gain(patient, before, after, trial["size"], finding["experiment"]["copies"])
+
+
+def _applied(patient, remedy):
+    return pasted(patient, remedy["commands"]) if remedy and remedy["preload"] else remedy
+
+
+def gain(patient, before, after, size, copies=1):
+    """The median gain of alternating bursts. A side is a Python, a workload and its remedies."""
     with contextlib.ExitStack() as stack:
-        copies = range(finding["experiment"]["copies"])
         sides = [
-            [_start(stack, patient, trial["size"], *side) for _ in copies]
-            for side in (before, after)
+            [_start(stack, patient, size, *side) for _ in range(copies)] for side in (before, after)
         ]
         for script in sides[0] + sides[1]:
             _rate(script)

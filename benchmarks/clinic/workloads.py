@@ -23,6 +23,21 @@ def numpy_matmul_float64():
     return numpy_matmul_float32("float64")
 
 
+def numpy_small_svd():
+    import numpy as np
+
+    a = np.random.randn(size(), size())
+    return lambda: np.linalg.svd(a)
+
+
+def scipy_small_svd():
+    import numpy as np
+    from scipy import linalg
+
+    a = np.random.randn(size(), size())
+    return lambda: linalg.svd(a)
+
+
 def numpy_exp():
     import numpy as np
 
@@ -81,6 +96,13 @@ def torch_matmul():
 
     a, b = torch.rand(2, size(), size())
     return lambda: a @ b
+
+
+def torch_vector_product():
+    import torch
+
+    x, weights = torch.rand(1, size()), torch.rand(size(), size())
+    return lambda: x @ weights
 
 
 def torch_conv():

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from .api import diagnose, preflight
     from .errors import PreflightError
     from .libraries.installed import installed_libraries
+    from .model.environment import PreloadLibrary
     from .model.facts import Facts
     from .model.findings import Experiment, Finding, Remedy
     from .model.library import Setting
@@ -30,6 +31,7 @@ _HOMES = {
     "Experiment": "model.findings",
     "Facts": "model.facts",
     "Finding": "model.findings",
+    "PreloadLibrary": "model.environment",
     "Probe": "model.plugin",
     "ProbeResult": "model.target",
     "Remedy": "model.findings",
@@ -48,6 +50,7 @@ __all__ = [
     "Facts",
     "Finding",
     "PreflightError",
+    "PreloadLibrary",
     "Probe",
     "ProbeResult",
     "Remedy",

@@ -49,11 +49,15 @@ def unfixed(report: Report) -> Iterator[str]:
 
 
 def _is_live(finding: Finding) -> bool:
-    return bool(finding.trial and finding.trial.verdict == "confirmed" and finding.changes)
+    return _is_confirmed(finding) and bool(finding.remedy and finding.remedy.settings)
+
+
+def _is_confirmed(finding: Finding) -> bool:
+    return finding.trial is not None and finding.trial.verdict == "confirmed"
 
 
 def script(report: Report, dialect: str) -> Iterator[str]:
-    """Only what a trial confirmed is a live line. All else is a comment, installs included."""
+    """Only what a trial confirmed is a live line. What installs or writes a file is a comment."""
     yield shell.comment(f"mldoctor fix, for {report.facts.python.executable}", dialect)
     worth_it = [
         finding for finding in report.findings if finding.remedy and finding.severity != "note"
@@ -63,15 +67,20 @@ def script(report: Report, dialect: str) -> Iterator[str]:
         assert remedy
         yield shell.comment(f"{finding.id}: {finding.summary}", dialect)
         changes = shell.lines(remedy, dialect)
-        if trial and _is_live(finding):
+        if trial and _is_confirmed(finding) and finding.changes:
             yield shell.comment(f"Confirmed: {words.gain(trial)} on {trial.workload}", dialect)
             for slower in words.other_workloads(trial, only_slower=True):
                 yield shell.comment(slower, dialect)
             yield from changes
+            if remedy.preload:
+                yield shell.comment(
+                    f"It writes a file, so it is left to you: {remedy.text}", dialect
+                )
         else:
             for line in (f"Not confirmed, so left to you: {remedy.text}", *changes):
                 yield shell.comment(line, dialect)
-        yield from (shell.comment(command, dialect) for command in remedy.commands)
+        for command in (*(f"# {line}" for line in remedy.alternative), *remedy.commands):
+            yield shell.comment(command, dialect)
     if not worth_it:
         why = f": {report.facts.untimed}" if report.facts.untimed else ""
         yield shell.comment(f"No remedy was confirmed{why}.", dialect)

@@ -14,6 +14,7 @@ from ..model.environment import Changes, PinCpus
 from ..model.facts import Facts
 from ..model.findings import Trial
 from ..model.record import known_or
+from ..process.preload import CannotPreload
 from ..registry import Registry
 from ..workloads.benchmark import BenchmarkWorkload, NoRoom
 from . import policy
@@ -78,6 +79,9 @@ class BenchmarkTrials:
         with blaming_the_remedy() if changes else contextlib.nullcontext():
             while len(workers) < copies:
                 workers.append(stack.enter_context(self.target.open(probe, changes, late=late)))
+        for library in workers[0].worker.environment.preloads:
+            if not library.took_effect(workers[0].worker.observed):
+                raise CannotPreload(f"Python did not load {library.name} from the temporary folder")
         return workers
 
     def guarded(self, benchmark: str, run: Callable[[], Trial]) -> Trial:

@@ -16,6 +16,7 @@ from .combine import changes_of, combine, was_applied
 from .policy import BRIEF
 from .remedy import try_remedy
 from .unknown_variables import Search
+from .workarounds import try_workaround, with_preload_commands
 from .yardstick import against_yardstick
 
 
@@ -38,13 +39,14 @@ def prove(evaluation: Evaluation, trials: BenchmarkTrials, progress: Progress) -
     evaluation = _with_symptoms_tried(replace(evaluation, causes=tuple(causes)), trials, progress)
     return replace(
         evaluation,
-        causes=tuple(map(_concluded, evaluation.causes)),
-        symptoms=tuple(map(_concluded, evaluation.symptoms)),
+        causes=tuple(_concluded(cause, trials) for cause in evaluation.causes),
+        symptoms=tuple(_concluded(symptom, trials) for symptom in evaluation.symptoms),
     )
 
 
-def _concluded(finding: Finding) -> Finding:
+def _concluded(finding: Finding, trials: BenchmarkTrials) -> Finding:
     """Add to a finding what follows from its last trial."""
+    finding = with_preload_commands(finding, trials.target.environment.variables)
     return replace(finding, evidence=(*finding.evidence, *other_workloads(finding.trial)))
 
 
@@ -65,6 +67,9 @@ def _tried(finding: Finding, trials: BenchmarkTrials, progress: Progress) -> Fin
     benchmarks = triable_benchmarks(finding, trials.facts, trials.registry)
     if experiment is None or finding.trial or not benchmarks:
         return finding
+    if finding.workaround:
+        variables = trials.target.environment.variables
+        return try_workaround(finding, variables, lambda each: _tried(each, trials, progress))
     progress(f"trying the fix for {finding.id}")
     if finding.background:  # nearly everyone waits for this trial
         trials = trials.with_policy(BRIEF)
@@ -114,4 +119,5 @@ def _without_other_faults(
     if not faults:
         return finding
     again = against_yardstick(trials, trial.benchmark, changes_of(faults))
+    untried = replace(untried, evidence=finding.evidence, workaround=None)
     return with_trial(untried, replace(again, given=tuple(fault.id for fault in faults)))

@@ -1,15 +1,20 @@
 """Where a workload runs, and the changes that turn one such environment into another."""
 
 import os
+import shlex
 from collections.abc import Iterable, Mapping
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from msgspec.structs import replace
 
+from .foreign import Own
 from .record import Record
 
 # In place of a path: the interpreter for mldoctor's own work, which PYTHONPATH must not break.
 OWN_PYTHON = "mldoctor's own Python"
+PRELOAD_VARIABLE = "LD_PRELOAD"
+PRELOAD_FOLDER = ".local/lib"  # in the home folder
+C_COMPILER = "cc"
 
 
 class Environment(Record, frozen=True, kw_only=True):
@@ -19,6 +24,7 @@ class Environment(Record, frozen=True, kw_only=True):
     variables: Mapping[str, str]
     cpus: tuple[int, ...] | None = None  # None: those that mldoctor itself may use
     packages: "tuple[SwapPackage, ...]" = ()  # only a throw-away environment can have these
+    preloads: "tuple[PreloadLibrary, ...]" = ()  # process/preload.py builds them at the start
 
     @classmethod
     def current(cls, python: str = OWN_PYTHON) -> "Environment":
@@ -116,14 +122,53 @@ class SwapPackage(Record, frozen=True, tag=True):
         return f"{self.name} {self.version}" if self.version else f"no {self.name}"
 
 
+class PreloadLibrary(Record, frozen=True, tag=True):
+    """A library that is built from one line of C and loaded before all others, on Linux."""
+
+    name: Own  # of its file
+    source: Own
+
+    def apply(self, environment: Environment) -> Environment:
+        if self in environment.preloads:
+            return environment
+        return replace(environment, preloads=(*environment.preloads, self))
+
+    def took_effect(self, observed: Environment) -> bool:
+        return self in observed.preloads
+
+    def path(self, home: str) -> str:
+        return f"{home}/{PRELOAD_FOLDER}/{self.name}"
+
+    def added_to(self, preloaded: str | None, home: str) -> str:
+        """The value of LD_PRELOAD with this library. It goes last: a sanitizer must be first."""
+        return ":".join(filter(None, (preloaded, self.path(home))))
+
+    @property
+    def build_commands(self) -> tuple[str, ...]:
+        """Lines for sh and fish. Without the C library, the file suits any program."""
+        compiler = f"{C_COMPILER} -shared -fPIC -nostdlib -x c - -o {self.path('~')}"
+        return f"mkdir -p ~/{PRELOAD_FOLDER}", f"echo {shlex.quote(self.source)} | {compiler}"
+
+    @property
+    def commands(self) -> tuple[str, ...]:
+        """Lines for sh and fish that build and preload it. They hold no private name."""
+        value = self.added_to(f"${PRELOAD_VARIABLE}", "$HOME")
+        return *self.build_commands, f'export {PRELOAD_VARIABLE}="{value}"'
+
+    def __str__(self) -> str:
+        return f"preload {self.name}"
+
+
 # Each has a `name` for what it changes. Two with one name exclude each other.
-Change = SetVariable | UnsetVariable | PinCpus | SwapPackage
+ShellChange = SetVariable | UnsetVariable | PinCpus | SwapPackage  # one line of any shell
+Change = ShellChange | PreloadLibrary
 Changes = tuple[Change, ...]
+C = TypeVar("C", bound=Change)
 
 
-def merged(*groups: Iterable[Change]) -> Changes:
+def merged(*groups: Iterable[C]) -> tuple[C, ...]:
     """All the changes, sorted by name. Where two exclude each other, the earlier wins."""
-    by_name: dict[str, Change] = {}
+    by_name: dict[str, C] = {}
     for group in groups:
         for change in group:
             by_name.setdefault(change.name, change)

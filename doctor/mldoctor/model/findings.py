@@ -2,7 +2,16 @@
 
 from typing import Literal
 
-from .environment import Changes, PinCpus, SetVariable, UnsetVariable, merged, unsetting
+from .environment import (
+    PRELOAD_VARIABLE,
+    Changes,
+    PinCpus,
+    PreloadLibrary,
+    SetVariable,
+    ShellChange,
+    UnsetVariable,
+    merged,
+)
 from .foreign import Own
 from .record import Record
 
@@ -15,13 +24,15 @@ CONFIRMED_ABOVE = 1.1  # for a gain's low end: two like processes can differ by 
 
 
 class Remedy(Record, frozen=True):
-    """What to do. A trial applies `set`, `unset` and `cpus`; it never runs `commands`."""
+    """What to do. A trial applies `set`, `unset`, `cpus` and `preload`, and never `commands`."""
 
     text: Own
     set: dict[str, str] = {}
     unset: tuple[Own, ...] = ()
     commands: tuple[Own, ...] = ()
     cpus: tuple[int, ...] | None = None
+    preload: PreloadLibrary | None = None  # once it is confirmed, `commands` and `set` apply it
+    alternative: tuple[Own, ...] = ()  # the commands of another fix, to run in place of all this
 
     @classmethod
     def of(cls, text: str, changes: Changes) -> "Remedy":
@@ -34,8 +45,19 @@ class Remedy(Record, frozen=True):
 
     @property
     def changes(self) -> Changes:
-        settings = (SetVariable(name, value) for name, value in self.set.items())
-        return merged(settings, unsetting(self.unset), [PinCpus(self.cpus)] if self.cpus else [])
+        return (*self.settings, self.preload) if self.preload else self.settings
+
+    @property
+    def settings(self) -> tuple[ShellChange, ...]:
+        """The changes to variables and CPUs, apart from the one that `preload` makes."""
+        changes: list[ShellChange] = [
+            SetVariable(name, value)
+            for name, value in self.set.items()
+            if not (self.preload and name == PRELOAD_VARIABLE)
+        ]
+        return merged(
+            changes, map(UnsetVariable, self.unset), [PinCpus(self.cpus)] if self.cpus else []
+        )
 
     @property
     def variables(self) -> dict[str, str | None]:
@@ -44,7 +66,7 @@ class Remedy(Record, frozen=True):
 
     @property
     def applicable(self) -> bool:
-        return bool(self.set or self.unset or self.cpus)
+        return bool(self.set or self.unset or self.cpus or self.preload)
 
 
 class Experiment(Record, frozen=True):
@@ -112,6 +134,8 @@ class Finding(Record, frozen=True):
     share: float | None = None  # of a watched job's time, that it costs at most
     subject: Own | None = None  # what tells it from its check's other findings, such as a rule
     background: bool = False  # a note that is true of most environments
+    # The same fault with an unsupported remedy. It is tried first, and advised only if confirmed.
+    workaround: "Finding | None" = None
 
     @property
     def changes(self) -> Changes:
@@ -134,7 +158,8 @@ class Finding(Record, frozen=True):
             if self.experiment and self.experiment.benchmarks
             else None
         )
-        subject = [change.name for change in self.changes] or [
+        settings = self.remedy.settings if self.remedy else ()
+        subject = [change.name for change in settings] or [
             self.subject or self.symptom_of or tried or self.summary
         ]
         return self.id, *subject

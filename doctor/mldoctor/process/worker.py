@@ -18,7 +18,7 @@ from ..errors import WorkerDied, WorkerError, WorkerKilled, WorkerTimeout
 from ..model.environment import OWN_PYTHON, Environment
 from ..model.foreign import foreign, shortened
 from ..model.plugin import WORKER_FILES
-from . import detached
+from . import detached, preload
 from .supervisor import Supervisor
 
 log = logging.getLogger(__name__)
@@ -35,13 +35,14 @@ class Worker:
         command = [environment.python, *flags, str(WORKER_FILES / "boot.py")]
         if environment.python == OWN_PYTHON:
             command = [sys.executable, *command[1:], "--own"]
+        variables = preload.variables_of(environment, supervisor)
         try:
             self._process = detached.start(
                 command,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
-                env=environment.variables,
+                env=variables,
             )
         except (OSError, ValueError) as error:
             raise WorkerDied(getattr(error, "strerror", None) or str(error)) from error
@@ -68,6 +69,7 @@ class Worker:
             python=self.environment.python,
             variables=self.hello["variables"],
             cpus=cpus and tuple(cpus),
+            preloads=preload.loaded_in(self.hello["pid"], self.environment.preloads),
         )
 
     def send(self, name: str, **arguments: Any) -> None:

@@ -143,13 +143,13 @@ def _for_pasting(
     remedy: Remedy, line: Callable[[str], str], value: Callable[[str, str], str]
 ) -> Remedy:
     """Redact a remedy's shell lines and values. Its text says so if that spoils one."""
-    commands = tuple(map(line, remedy.commands))
+    commands, alternative = tuple(map(line, remedy.commands)), tuple(map(line, remedy.alternative))
     variables = {name: value(name, text) for name, text in remedy.set.items()}
     text = re.sub("`([^`]+)`", lambda code: f"`{line(code[1])}`", remedy.text)
-    is_spoilt = any(map(PLACEHOLDER.search, (*commands, *variables.values())))
+    is_spoilt = any(map(PLACEHOLDER.search, (*commands, *alternative, *variables.values())))
     if is_spoilt and not text.startswith(PARTLY_HIDDEN):  # a saved report may have it already
         text = f"{PARTLY_HIDDEN} {text}"
-    return replace(remedy, text=text, set=variables, commands=commands)
+    return replace(remedy, text=text, set=variables, commands=commands, alternative=alternative)
 
 
 def _substituting(replacements: dict[str, str]) -> Callable[[str], str]:

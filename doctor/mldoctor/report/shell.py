@@ -93,7 +93,8 @@ def comment(text: str, dialect: str) -> str:
 
 def lines_for_report(remedy: Remedy, dialect: str) -> Iterator[str]:
     """Like `lines`, for values that may have been redacted. `dialect` is sh or powershell."""
-    for change in remedy.changes:
+    yield from (comment(command, dialect) for command in remedy.alternative)
+    for change in remedy.settings:
         if isinstance(change, SetVariable) and NAME.fullmatch(change.name):
             name, value = change.name, change.value
             references = rf"{REFERENCE}|\$\{{{name}\}}"
@@ -109,4 +110,4 @@ def lines_for_report(remedy: Remedy, dialect: str) -> Iterator[str]:
 
 def lines(remedy: Remedy, dialect: str) -> list[str]:
     """What applies the remedy's variables and CPUs."""
-    return [change.for_shell(DIALECTS[dialect]) for change in remedy.changes]
+    return [change.for_shell(DIALECTS[dialect]) for change in remedy.settings]

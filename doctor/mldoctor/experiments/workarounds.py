@@ -1,0 +1,61 @@
+"""Tries a finding's unsupported remedy, and advises it only if the trial confirms it."""
+
+import os
+import re
+import sys
+from collections.abc import Callable, Mapping
+
+from msgspec.structs import replace
+
+from ..model.environment import PRELOAD_VARIABLE
+from ..model.findings import Finding
+from ..model.record import printable
+
+NOT_IN_A_PRELOAD = r"[\s:$]"  # the loader splits its list at these, or expands them
+
+
+def try_workaround(
+    finding: Finding, variables: Mapping[str, str], tried: Callable[[Finding], Finding]
+) -> Finding:
+    """The workaround with its trial. If that cannot run or is unsafe, the finding with its own."""
+    assert finding.workaround
+    workaround = replace(finding.workaround, id=finding.id)
+    finding = replace(finding, workaround=None)
+    remedy = workaround.remedy
+    what = f"A workaround ({', '.join(map(str, workaround.changes))})"
+    if remedy and remedy.preload and not _can_hold_a_library(variables.get("HOME", "")):
+        why = f"{what} was not tried: set HOME to a writable folder with no space in its path."
+    else:
+        workaround = tried(workaround)
+        trial = workaround.trial
+        assert trial
+        if trial.reason_code and not trial.speedup:  # another trial would fare no better
+            return replace(finding, trial=trial)
+        if trial.verdict not in ("untested", "unsafe"):
+            return workaround
+        outcome = "is ruled out" if trial.verdict == "unsafe" else "was not tried"
+        why = f"{what} {outcome}: {trial.reason}."
+    return tried(replace(finding, evidence=(*finding.evidence, why)))
+
+
+def with_preload_commands(finding: Finding, variables: Mapping[str, str]) -> Finding:
+    """Give a confirmed preload its commands. Drop the remedy of one that was not confirmed."""
+    remedy, trial = finding.remedy, finding.trial
+    if not (remedy and remedy.preload):
+        return finding
+    if not (trial and trial.verdict == "confirmed"):
+        return replace(finding, remedy=None)
+    value = remedy.preload.added_to(variables.get(PRELOAD_VARIABLE), variables.get("HOME", "~"))
+    remedy = replace(
+        remedy,
+        commands=(*remedy.commands, *remedy.preload.commands),
+        set={**remedy.set, PRELOAD_VARIABLE: printable(value)},
+    )
+    return replace(finding, remedy=remedy)
+
+
+def _can_hold_a_library(home: str) -> bool:
+    if sys.platform != "linux":
+        return False
+    is_usable = os.path.isabs(home) and not re.search(NOT_IN_A_PRELOAD, home)
+    return is_usable and os.access(home, os.W_OK) and not os.statvfs(home).f_flag & os.ST_NOEXEC
