@@ -64,6 +64,7 @@ def preflight(
     Raises PreflightError if the machine is not fit, and ValueError for a malformed requirement.
     """
     from .commands import preflight as command
+    from .process.pool import worker_pool
     from .report import render
     from .requirements.specs import parse_all
 
@@ -72,9 +73,9 @@ def preflight(
     specs = [spec for given in require for spec in _several(given)]
     needs = parse_all(specs, _several(files), _several(extras), _several(groups))
     target = sys.executable if python is None else os.fspath(python)
-    report = redacted(
-        command.preflight(needs, Options(python=target, mode="quick", skip=_several(skip)))
-    )
+    options = Options(python=target, mode="quick", skip=_several(skip))
+    with worker_pool() as pool:
+        report = redacted(command.preflight(needs, options, pool, fail_on))
     if report.gating(fail_on) or any(check.status == "failed" for check in report.checks):
         raise PreflightError(render(report, "text", fail_on=fail_on).rstrip(), report)
     return report

@@ -1,3 +1,4 @@
+import json
 import os
 import platform
 import re
@@ -8,7 +9,7 @@ from xml.etree import ElementTree
 import pytest
 
 import mldoctor
-from helpers import ROOT, report, run, status, write
+from helpers import MLDOCTOR, ROOT, report, run, status, write
 
 pytestmark = pytest.mark.slow
 
@@ -16,7 +17,10 @@ pytestmark = pytest.mark.slow
 def test_success_is_one_line_that_says_what_was_not_tried():
     done = run("preflight", "--require", "numpy>=1.0")
     assert (done.returncode, done.stderr, done.stdout.count("\n")) == (0, "", 1)
-    assert "imports were not tried" in done.stdout
+    assert "imports were not tried; speed was not measured" in done.stdout
+    assert re.search(
+        "threads and build of NumPy.* were not checked .--fail-on warning", done.stdout
+    )
     assert "imports tried: json" in run("preflight", "--require", "import=json").stdout
     assert run("preflight", "--quiet").stdout == ""
 
@@ -169,3 +173,71 @@ def test_the_shell_recipe_in_the_docs(tmp_path, requirement, starts):
         ["sh", "start.sh"], cwd=tmp_path, env=variables, capture_output=True, text=True
     )
     assert (done.returncode, "training" in done.stdout) == (int(not starts), starts)
+
+
+def installed(name, code="", *requires):
+    metadata = "".join(f"\nRequires-Dist: {text}" for text in requires)
+    return {
+        f"{name}/__init__.py": code,
+        f"{name}-9.0.dist-info/METADATA": f"Name: {name}\nVersion: 9.0{metadata}",
+    }
+
+
+def test_fail_on_warning_sees_the_reference_blas(real):
+    with pytest.raises(mldoctor.PreflightError, match="reference BLAS"):
+        mldoctor.preflight("numpy", python=real("reference"), fail_on="warning")
+
+
+def test_fail_on_warning_examines_what_is_required_and_what_that_needs(bare):
+    files = installed("torch", "1 / 0") | installed("trainer", "", "core")
+    files |= installed("core", "", "torch>=2") | installed("tool", "", "torch; extra == 'nets'")
+    write(bare.site, files)
+    for spec in ("torch", "trainer", "tool[nets]"):
+        with pytest.raises(mldoctor.PreflightError, match="ZeroDivisionError"):
+            mldoctor.preflight(spec, python=bare.python, fail_on="warning")
+    result = mldoctor.preflight("tool", python=bare.python, fail_on="warning", skip="python")
+    assert "build of PyTorch were not checked" in result.render()
+
+
+def test_an_import_that_would_run_the_users_script_is_not_met(bare, tmp_path, monkeypatch):
+    files = installed("shuffler", "import tempfile") | installed("client", "import helper")
+    write(bare.site, files | installed("helper") | installed("plain", "import sys"))
+    names = ("random.py", "helper.py", "json.py", "sys.py")
+    monkeypatch.chdir(write(tmp_path / "work", dict.fromkeys(names, "open('ran', 'w')")))
+    with pytest.raises(mldoctor.PreflightError) as error:
+        mldoctor.preflight("import=shuffler", "import=client", "import=plain", python=bare.python)
+    assert re.findall(r"import=(\w+) .*?(\w+\.py) in place", str(error.value)) == [
+        ("shuffler", "random.py"),
+        ("client", "helper.py"),
+    ]
+    assert not os.path.exists("ran")
+
+
+def test_a_file_adds_to_the_configured_requirements_and_require_replaces_them(tmp_path):
+    write(tmp_path, {"mldoctor.toml": 'require = ["absent>=2"]', "r.txt": "numpy"})
+    data = report("preflight", "-r", "r.txt", cwd=tmp_path)
+    assert status(data, "require.absent>=2")["status"] == "found"
+    assert status(data, "require.numpy")["status"] == "passed"
+    done = run("preflight", "--require", "numpy", cwd=tmp_path)
+    assert done.returncode == 0
+    assert "1 requirement met; --require replaced the configured 'absent>=2'" in done.stdout
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs ulimit and /proc")
+def test_what_is_looked_up_on_this_machine(tmp_path):
+    holding = [f"disk:{tmp_path}>=1KB", "open-files>=500", "program=sh", "variable=A_TOKEN"]
+    failing = [f"disk:{tmp_path}/none>=1KB", "disk>=0KB", "open-files>500", "program=absent"]
+    failing += ["variable=EMPTY", "variable=UNSET", "json"]
+    done = run(
+        *("preflight", "--format", "json", "--no-redact"),
+        *(f"--require={spec}" for spec in holding + failing),
+        command=["sh", "-c", 'ulimit -S -n 500; exec "$@"', "-", *MLDOCTOR],
+        variables={"A_TOKEN": "hunter2", "EMPTY": ""},
+        cwd="/proc",
+    )
+    data = json.loads(done.stdout)
+    statuses = [status(data, f"require.{spec}")["status"] for spec in holding + failing]
+    assert statuses == ["passed"] * len(holding) + ["found"] * len(failing)
+    assert "Did you mean import=json?" in done.stdout
+    assert "hunter2" not in done.stdout
+    assert not list(tmp_path.iterdir())

@@ -9,17 +9,23 @@ from ..process.pool import worker_pool
 
 def run(arguments: argparse.Namespace) -> int:
     with worker_pool() as pool:
-        pool.start_early(Environment.current(find_python(arguments.python)), warm_up=True)
-        # These take as long to import as the target does to start.
-        from ..commands.preflight import preflight
-        from ..requirements.specs import parse_all
-        from .output import check_outputs, deliver
+        environment = Environment.current(find_python(arguments.python))
+        pool.start_early(environment, warm_up=True)
         from .settings import configuration_of, options_of
 
-        options = options_of(arguments)
-        given = arguments.require or arguments.requirement
-        specs = arguments.require if given else configuration_of(arguments).require
+        options, configured = options_of(arguments), configuration_of(arguments).require
+        if arguments.fail_on == "warning" and not arguments.only:
+            from ..libraries.installed import library_with
+
+            pool.start_early(environment, library_with("blas").probe)
+        # These take as long to import as the target does to start.
+        from ..commands.preflight import preflight, with_replaced
+        from ..requirements.specs import parse_all
+        from .output import check_outputs, deliver
+
+        specs = arguments.require or configured
         needs = parse_all(specs, arguments.requirement, arguments.extra, arguments.group)
         check_outputs(arguments)
-        report = preflight(needs, options, pool)
-    return deliver(report, arguments)
+        report = preflight(needs, options, pool, arguments.fail_on or "error")
+    replaced = [spec for spec in configured if spec not in specs]
+    return deliver(with_replaced(report, replaced), arguments)

@@ -2,59 +2,58 @@
 
 import contextlib
 import difflib
-import shutil
+import math
 import time
 from collections.abc import Sequence
 
 from msgspec.structs import replace
-from packaging.utils import canonicalize_name
 
 from ..diagnosis.evaluate import evaluate
 from ..diagnosis.resolve import resolve
 from ..environments.find import find_python
 from ..environments.target import Target
-from ..errors import UsageError, WorkerError
+from ..errors import UsageError, WorkerError, ignoring
 from ..gather.inspector import Inspector
 from ..libraries.installed import library_with
 from ..model.environment import Environment
 from ..model.facts import Facts
 from ..model.options import Options, silent
-from ..model.plugin import IMPORT_TIMEOUT_S, Probe
-from ..model.record import Unknown, known_or, printable
+from ..model.plugin import Probe
+from ..model.record import known_or, printable
 from ..model.report import NOTHING_REQUIRED, CheckResult, Report
 from ..model.target import ProbeFailure
 from ..packages.files import expanded, file_in_sight
 from ..packages.need import Need
 from ..process.pool import WorkerPool
+from ..process.worker import Worker
 from ..registry import Registry
-from ..requirements.outcome import Extra
+from ..report.preflight import REPLACED
+from ..report.words import some
+from ..requirements.lookups import look_up, wanted_with_extras
+from ..requirements.specs import shown
 from ..requirements.verify import unmet
 from .session import Session, open_session
 
 NOT_IMPORTED = "preflight does not import it"
 
 
-def preflight(needs: Sequence[Need], options: Options, pool: WorkerPool | None = None) -> Report:
-    start, registry = time.monotonic(), Registry.installed()
-    environment = Environment.current(find_python(options.python))
+def preflight(
+    needs: Sequence[Need], options: Options, pool: WorkerPool, fail_on: str = "error"
+) -> Report:
+    """With `fail_on="warning"`, the required libraries are examined as --quick examines them."""
+    start, environment = time.monotonic(), Environment.current(find_python(options.python))
+    reader = _start_reader(pool, environment, options) if fail_on == "warning" else None
+    registry = Registry.installed()
     needs = [replace(n, name=_benchmark(n, registry)) if n.kind == "bench" else n for n in needs]
     benchmarks = [need.name for need in needs if need.kind == "bench"]
     # Only a run that measures waits for its turn.
     options = replace(options, mode="default" if benchmarks else "quick")
     with open_session(options, registry, silent, pool=pool) as session:
         target = Target(session.pool, environment)
-        facts = _gather(session, target, needs, benchmarks)
+        required = _required_libraries(session, needs, reader) if fail_on == "warning" else []
+        facts = _gather(session, target, needs, benchmarks, required)
         needs = expanded(needs, facts.markers)
-        with_extras = _with_extras(needs)
-        extra = Extra(
-            imports={
-                need.name: _import_error(target, need.name)
-                for need in needs
-                if need.kind == "import"
-            },
-            free_disk_bytes=_free_disk(),
-            requires=_requires(target, with_extras) if with_extras else {},
-        )
+        extra = look_up(needs, facts, target)
     # The checks draw nothing from a requirement's timing.
     evaluation = evaluate(
         replace(facts, untimed="preflight runs no trial"), registry, session.selection
@@ -74,6 +73,14 @@ def preflight(needs: Sequence[Need], options: Options, pool: WorkerPool | None =
     )
 
 
+def with_replaced(report: Report, specs: Sequence[str]) -> Report:
+    """The report, saying that --require took the place of these configured requirements."""
+    if not specs:
+        return report
+    reason = printable(f"--require replaced the configured {some(list(map(shown, specs)))}")
+    return replace(report, checks=(CheckResult(REPLACED, "skipped", reason), *report.checks))
+
+
 def _nothing_required() -> CheckResult:
     reason = "no requirements were given"
     if name := file_in_sight():
@@ -81,8 +88,35 @@ def _nothing_required() -> CheckResult:
     return CheckResult(NOTHING_REQUIRED, "skipped", reason)
 
 
+def _start_reader(pool: WorkerPool, environment: Environment, options: Options) -> Worker | None:
+    """Take a worker to read dependencies with, and let the next one start in the meantime."""
+    pool.deadline.restart(options.budget_s or math.inf)
+    with ignoring(WorkerError):  # the inspector will meet the same fault, and report it
+        reader = pool.start(environment)
+        pool.start_early(environment, warm_up=True)
+        return reader
+    return None
+
+
+def _required_libraries(
+    session: Session, needs: Sequence[Need], reader: Worker | None
+) -> list[Probe]:
+    """Every library, if the dependencies cannot be read."""
+    from ..requirements.libraries import required_libraries
+
+    probes = session.registry.probes_of(session.selection.chosen.values())
+    if reader:
+        with ignoring(WorkerError), contextlib.closing(reader):
+            return required_libraries(needs, probes, session.pool, reader)
+    return probes
+
+
 def _gather(
-    session: Session, target: Target, needs: Sequence[Need], benchmarks: list[str]
+    session: Session,
+    target: Target,
+    needs: Sequence[Need],
+    benchmarks: list[str],
+    required: Sequence[Probe],
 ) -> Facts:
     probes = list(session.registry.probes.values())
     wanted = {library_with("interpreter").name, *(id.partition(".")[0] for id in benchmarks)}
@@ -90,10 +124,11 @@ def _gather(
     inspector = Inspector(target, session.limits, session.options, session.progress)
     facts = inspector.inspect(
         probes,
-        [probe for probe in probes if probe.name in wanted],
-        _with_extras(needs),
+        [probe for probe in probes if probe.name in wanted or probe in required],
+        wanted_with_extras(needs),
         follow_shims=False,
-        import_all=True,
+        import_all=bool(benchmarks),
+        try_all=True,
     )
     if _only_a_library_can_tell(needs, facts):
         facts = inspector.probed(facts, library_with("device").probe)
@@ -124,23 +159,6 @@ def _benchmark(need: Need, registry: Registry) -> str:
     )
 
 
-def _with_extras(needs: Sequence[Need]) -> list[str]:
-    """The packages that are wanted with an extra."""
-    packages = (need.package for need in needs if need.package)
-    wanted = (one for package in packages for one in (package.requirement, *package.extras_need))
-    return sorted({canonicalize_name(one.name) for one in wanted if one.extras})
-
-
-def _requires(target: Target, names: list[str]) -> dict[str, list[str]] | Unknown:
-    try:
-        with contextlib.closing(target.pool.start(target.environment)) as worker:
-            return dict(
-                target.pool.call(worker, "interpreter.py", "requirements_with_extras", names)
-            )
-    except WorkerError as error:
-        return Unknown(printable(str(error)))
-
-
 def _only_a_library_can_tell(needs: Sequence[Need], facts: Facts) -> bool:
     """NVML knows NVIDIA's GPUs. For any other kind, a library is asked."""
     machine = facts.machine
@@ -160,23 +178,3 @@ def _unexamined(facts: Facts, probes: Sequence[Probe]) -> dict[str, ProbeFailure
         for p in installed
         if p.name not in facts.probes
     }
-
-
-def _import_error(target: Target, module: str) -> str | None:
-    """Each in a worker of its own. Only what is installed is imported, never a file in this folder."""
-    try:
-        with contextlib.closing(target.pool.start(target.environment)) as worker:
-            target.pool.call(worker, "scripts.py", "ask_for", module)
-            target.pool.ask(worker, "import", IMPORT_TIMEOUT_S, module=module)
-            if not target.pool.call(worker, "interpreter.py", "has_code", module):
-                return "it is an empty folder, as an uninstall leaves"
-    except WorkerError as error:
-        return printable(str(error))
-    return None
-
-
-def _free_disk() -> int | Unknown:
-    try:
-        return shutil.disk_usage(".").free
-    except OSError as error:
-        return Unknown(f"the working directory cannot be read: {error.strerror}")

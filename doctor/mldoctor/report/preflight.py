@@ -1,10 +1,13 @@
 """The short result of `preflight`."""
 
 import re
+from collections.abc import Iterator
 
 from ..model.report import NOTHING_REQUIRED, Report
 from .labels import configuration_remark, python_line
-from .words import count, inert
+from .words import count, inert, some
+
+REPLACED = "configuration.require"  # the id of the result that names replaced requirements
 
 
 def preflight_lines(report: Report, fail_on: str) -> list[str]:
@@ -20,29 +23,40 @@ def preflight_lines(report: Report, fail_on: str) -> list[str]:
         )
     if lines:
         return list(map(inert, lines))
-    facts, warnings = report.facts, len(report.failing("warning"))
+    return [inert(f"mldoctor: ok: {'; '.join(_remarks(report, fail_on))}")]
+
+
+def _remarks(report: Report, fail_on: str) -> Iterator[str]:
+    """What "ok" covers, and what it does not."""
+    reasons = {check.id: check.reason for check in report.checks}
     met = sum(check.id.startswith("require.") for check in report.checks)
-    ignored = [f"{c.id} {c.reason}" for c in report.checks if c.reason_code == "ignored"]
+    yield python_line(report.facts.python)
+    yield reasons.get(NOTHING_REQUIRED) or f"{count(met, 'requirement')} met"
+    if replaced := reasons.get(REPLACED):
+        yield replaced
+    imported = _imported(report)
+    yield f"imports tried: {', '.join(imported)}" if imported else "imports were not tried"
+    yield from _not_checked(report, fail_on)
+    yield from (f"{c.id} {c.reason}" for c in report.checks if c.reason_code == "ignored")
+    yield from configuration_remark(report)
+    if warnings := len(report.failing("warning")):
+        yield f"{count(warnings, 'warning')} (-v shows {'them' if warnings > 1 else 'it'})"
+
+
+def _imported(report: Report) -> list[str]:
+    facts = report.facts
     required = (re.match(r"(?i)require\.import\s*=+\s*(.*)", check.id) for check in report.checks)
-    imported = [
-        *(name for name in facts.probes if name != "python"),
-        *(m[1] for m in required if m),
-    ]
-    tried = (
-        f"imports tried: {', '.join(dict.fromkeys(imported))}"
-        if imported
-        else "imports were not tried"
-    )
-    nothing = next((c.reason for c in report.checks if c.id == NOTHING_REQUIRED), None)
-    remarks = [
-        nothing or f"{count(met, 'requirement')} met",
-        tried,
-        *ignored,
-        *configuration_remark(report),
-    ]
-    remarks += (
-        [f"{count(warnings, 'warning')} (-v shows {'them' if warnings > 1 else 'it'})"]
-        if warnings
-        else []
-    )
-    return [inert(f"mldoctor: ok: {python_line(facts.python)}; {'; '.join(remarks)}")]
+    names = [name for name in facts.probes if name != "python"]
+    names += [name for name, failure in facts.failures.items() if failure.kind == "not-needed"]
+    return list(dict.fromkeys([*names, *(match[1] for match in required if match)]))
+
+
+def _not_checked(report: Report, fail_on: str) -> Iterator[str]:
+    facts = report.facts
+    if not facts.benchmarks:
+        yield "speed was not measured"
+    if titles := [each.title for each in facts.failures.values() if each.kind == "left-out"]:
+        hint = "" if fail_on == "warning" else " (--fail-on warning checks what is required)"
+        yield f"the BLAS, threads and build of {some(titles, 3)} were not checked{hint}"
+    if deselected := sum(check.reason_code == "deselected" for check in report.checks):
+        yield f"--only or --skip left out {count(deselected, 'check')}"

@@ -11,8 +11,11 @@ from ..model.gpu import Gpu
 from ..model.record import Skip, known, known_or
 from ..packages.need import Need
 from ..report import words
+from . import resources
 from .installed import fits, verify_conda, verify_package
-from .outcome import Extra, Outcome
+from .outcome import Extra, Outcome, Script
+from .resources import size_outcome
+from .suggestions import suggestion
 
 OPTIMISED = ("openblas", "mkl", "accelerate", "blis")
 
@@ -26,6 +29,8 @@ def unmet(need: Need, facts: Facts, extra: Extra) -> Finding | None:
     if outcome.met:
         return None
     remedy = Remedy(outcome.todo, commands=outcome.commands)
+    if meant := suggestion(need, facts, extra):  # a command could install a stranger's package
+        remedy = Remedy(f"Did you mean {meant}?")
     return Finding(
         "error", f"{need.text} is required, but mldoctor found {outcome.found}.", remedy=remedy
     )
@@ -87,9 +92,56 @@ def _cuda(need: Need, facts: Facts, extra: Extra) -> Outcome:
     return Outcome(met=met, found=f"a driver for CUDA {version}", todo="Update NVIDIA's driver.")
 
 
-def _amount(need: Need, found: float, todo: str, what: str = "") -> Outcome:
-    shown = f"{found / 1e9:,.2f} GB ({found / 2**30:,.2f} GiB)"
-    return Outcome(met=need.holds_for(found), found=shown + what, todo=todo)
+def _nvidia_driver(need: Need, facts: Facts, extra: Extra) -> Outcome:
+    assert need.versions is not None
+    if not (gpus := known(facts.machine.gpus)):
+        return _no_gpu(facts)
+    version = known(gpus[0].driver)
+    return Outcome(
+        met=fits(version, need.versions),
+        found=f"NVIDIA driver {version}",
+        todo="Install a driver that fits. In a container, that is the host's driver.",
+    )
+
+
+def _compute_capability(need: Need, facts: Facts, extra: Extra) -> Outcome:
+    assert need.versions is not None
+    if not _gpus(facts):
+        return _no_gpu(facts)
+    for gpu in _gpus(facts):
+        capability = "{}.{}".format(*known(gpu.capability))
+        if not fits(capability, need.versions):
+            found = f"that the {gpu.name} has compute capability {capability}"
+            return Outcome(met=False, found=found, todo="Use another GPU.")
+    return Outcome(met=True, found="")
+
+
+def _glibc(need: Need, facts: Facts, extra: Extra) -> Outcome:
+    assert need.versions is not None
+    system, todo = facts.machine.system, "Use a Linux system or a container image that has it."
+    libc = known(system.libc)
+    if libc is None or libc.name != "glibc":
+        found = f"{libc.name} in its place" if libc else f"{system.name}, which has no glibc"
+        return Outcome(met=False, found=found, todo=todo)
+    if libc.version is None:
+        raise Skip("glibc does not give its version")
+    return Outcome(met=fits(libc.version, need.versions), found=f"glibc {libc.version}", todo=todo)
+
+
+def _program(need: Need, facts: Facts, extra: Extra) -> Outcome:
+    return Outcome(
+        met=need.name in extra.programs,
+        found="no such program",
+        todo="Install it, or add its folder to PATH.",
+    )
+
+
+def _variable(need: Need, facts: Facts, extra: Extra) -> Outcome:
+    return Outcome(
+        met=extra.variables.get(need.name, False),
+        found=f"that it is {'empty' if need.name in extra.variables else 'not set'}",
+        todo="Give it a value, and export it.",
+    )
 
 
 def _gpu_memory(need: Need, facts: Facts, extra: Extra) -> Outcome:
@@ -98,49 +150,15 @@ def _gpu_memory(need: Need, facts: Facts, extra: Extra) -> Outcome:
     if any(gpu.mig is True for gpu in _gpus(facts)):
         raise Skip("MIG splits the GPU, and NVML gives only the whole one's memory")
     least = min(known(gpu.memory_bytes) for gpu in _gpus(facts))
-    return _amount(need, least, "Use a larger GPU.", " on the smallest visible GPU")
-
-
-def _cpus(need: Need, facts: Facts, extra: Extra) -> Outcome:
-    limits = facts.machine.limits
-    known(limits.quota_cpus)
-    usable = limits.throttling_quota or limits.cpus
-    why = " usable under a quota" if limits.throttling_quota else " usable"
-    return Outcome(
-        met=need.holds_for(usable), found=f"{usable:.3g}{why}", todo="Give the job more CPUs."
-    )
-
-
-def _memory(need: Need, facts: Facts, extra: Extra) -> Outcome:
-    total, limit = known(facts.machine.memory.total_bytes), known(facts.machine.memory.limit_bytes)
-    usable = min(total, limit or total)
-    return _amount(
-        need, usable, "Give the job more memory.", " under a limit" if usable < total else ""
-    )
-
-
-def _shm(need: Need, facts: Facts, extra: Extra) -> Outcome:
-    return _amount(
-        need,
-        known(facts.machine.memory.shared_bytes),
-        "Start the container with a larger --shm-size.",
-    )
-
-
-def _disk(need: Need, facts: Facts, extra: Extra) -> Outcome:
-    return _amount(
-        need, known(extra.free_disk_bytes), "Free some space.", " free in the working directory"
-    )
+    return size_outcome(need, least, "Use a larger GPU.", " on the smallest visible GPU")
 
 
 def _blas(need: Need, facts: Facts, extra: Extra) -> Outcome:
     probe = facts.probe(library_with("blas").name)
     blas = known(probe.blas)
-    vendor = blas.vendor if blas else "none"
-    if blas and vendor == "flexiblas":
-        vendor = next(
-            (name for name in OPTIMISED if name in (blas.kernel or "").lower()), "reference"
-        )
+    if blas and blas.vendor == "flexiblas" and not blas.backend:
+        raise Skip(f"the library behind {probe.title}'s FlexiBLAS was not found")
+    vendor = (blas.backend or blas).vendor if blas else "none"
     if vendor == "other":
         raise Skip(f"{probe.title}'s BLAS is not one that mldoctor knows")
     met = vendor in OPTIMISED if need.name == "optimized" else vendor == need.name
@@ -182,6 +200,12 @@ def _dtype(need: Need, facts: Facts, extra: Extra) -> Outcome:
 
 def _import(need: Need, facts: Facts, extra: Extra) -> Outcome:
     error = extra.imports[need.name]
+    if isinstance(error, Script):
+        return Outcome(
+            met=False,
+            found=f"that the import would run {error.path} in place of the module {error.module}",
+            todo="Rename that file.",
+        )
     shown = facts.command(facts.python.executable, "-c", f"import {need.name}")
     return Outcome(
         met=error is None,
@@ -208,10 +232,16 @@ VERIFIERS: dict[str, Callable[[Need, Facts, Extra], Outcome]] = {
     "gpus": _gpu,
     "cuda": _cuda,
     "gpu-memory": _gpu_memory,
-    "cpus": _cpus,
-    "memory": _memory,
-    "shm": _shm,
-    "disk": _disk,
+    "nvidia-driver": _nvidia_driver,
+    "compute-capability": _compute_capability,
+    "cpus": resources.cpus,
+    "memory": resources.memory,
+    "shm": resources.shm,
+    "disk": resources.disk,
+    "open-files": resources.open_files,
+    "glibc": _glibc,
+    "program": _program,
+    "variable": _variable,
     "blas": _blas,
     "cpu": _cpu,
     "dtype": _dtype,
