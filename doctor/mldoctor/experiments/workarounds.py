@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from msgspec.structs import replace
 
 from ..model.environment import PRELOAD_VARIABLE
-from ..model.findings import Finding
+from ..model.findings import Finding, Remedy
 from ..model.record import printable
 
 NOT_IN_A_PRELOAD = r"[\s:$]"  # the loader splits its list at these, or expands them
@@ -39,12 +39,14 @@ def try_workaround(
 
 
 def with_preload_commands(finding: Finding, variables: Mapping[str, str]) -> Finding:
-    """Give a confirmed preload its commands. Drop the remedy of one that was not confirmed."""
+    """Give a confirmed preload its commands. One that was not confirmed is not advised."""
     remedy, trial = finding.remedy, finding.trial
     if not (remedy and remedy.preload):
         return finding
     if not (trial and trial.verdict == "confirmed"):
-        return replace(finding, remedy=None)
+        is_unclear = trial is not None and trial.verdict == "inconclusive"
+        again = Remedy("That fix is a preloaded library. --deep gives it a longer trial.")
+        return replace(finding, remedy=again if is_unclear else None)
     value = remedy.preload.added_to(variables.get(PRELOAD_VARIABLE), variables.get("HOME", "~"))
     remedy = replace(
         remedy,

@@ -157,9 +157,9 @@ def _effect(trial: Trial) -> str:
         return f"But the fix makes {trial.workload} {gain(trial)}, so time your own code with it."
     if trial.verdict == "confirmed":
         return f"The fix also makes {trial.workload} {gain(trial)}."
-    if trial.speedup:
-        return f"The fix made no clear difference to {trial.workload}: {gain(trial)}."
-    return f"The fix was not tried on {trial.workload}: {trial.reason}."
+    if trial.verdict == "ruled_out":
+        return sentence(outcome(trial))
+    return f"The fix's effect on {trial.workload} is not clear: {gain(trial) or trial.reason}."
 
 
 def normal_or_slow(measurement: Measurement, findings: Sequence[Finding]) -> str:
