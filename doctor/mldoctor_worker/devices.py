@@ -9,8 +9,14 @@ from .native import unknown
 
 # NVML's error codes, and what each says of the driver.
 DRIVER_STATES = {4: "forbidden", 9: "not-loaded", 12: "absent", 15: "lost", 18: "mismatch"}
-NOT_SUPPORTED = 3
-SLOWDOWN_BITS = {"power-cap": 0x4, "hardware": 0x8, "thermal": 0x20 | 0x40, "power-brake": 0x80}
+NOT_SUPPORTED, NOT_FOUND = 3, 6
+SLOWDOWN_BITS = {
+    "power-cap": 0x4,
+    "hardware": 0x8,
+    "thermal": 0x20 | 0x40,
+    "power-brake": 0x80,
+    "clock-setting": 0x2,
+}
 SM_CLOCK = 1
 PCI_BUSES = (1, 2)  # NVML_BUS_TYPE_PCI and NVML_BUS_TYPE_PCIE
 WORKING_PERCENT = 60
@@ -74,10 +80,12 @@ def _describe(nvml: Any, index: int) -> Dict[str, Any]:
                 return False
             raise
 
+    name = get("Name")  # driver 555 under WSL gives bytes that are not text
+    is_split = _ask(mig)
     link = _is_on_pcie(nvml, device)
     no_link = unknown("this GPU is not attached through PCIe")
     return {
-        "name": nvml.nvmlDeviceGetName(device),
+        "name": name if _is_known(name) else "NVIDIA GPU",
         "index": index,
         "uuid": get("UUID"),
         "driver": _ask(nvml.nvmlSystemGetDriverVersion),
@@ -96,8 +104,24 @@ def _describe(nvml: Any, index: int) -> Dict[str, Any]:
         ),
         "max_link_generation": get("MaxPcieLinkGeneration") if link else no_link,
         "max_link_width": get("MaxPcieLinkWidth") if link else no_link,
-        "mig": _ask(mig),
+        "card_link_generation": get("GpuMaxPcieLinkGeneration") if link else no_link,
+        "bus_id": get("PciInfo", lambda pci: pci.busId),
+        "mig": is_split,
+        "slices": _ask(lambda: _slices(nvml, device)) if is_split else [],
     }
+
+
+def _slices(nvml: Any, device: Any) -> List[str]:
+    """List the UUIDs of a card's MIG slices."""
+    uuids = []
+    for index in range(nvml.nvmlDeviceGetMaxMigDeviceCount(device)):
+        try:
+            handle = nvml.nvmlDeviceGetMigDeviceHandleByIndex(device, index)
+            uuids.append(nvml.nvmlDeviceGetUUID(handle))
+        except nvml.NVMLError as error:
+            if error.value != NOT_FOUND:
+                raise
+    return uuids
 
 
 def _is_on_pcie(nvml: Any, device: Any) -> bool:

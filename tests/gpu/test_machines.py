@@ -7,7 +7,12 @@ import pytest
 from helpers import write
 from mldoctor import Skip, Unknown
 from mldoctor.gather.studies import support
-from mldoctor.machine.accelerators import describe_accelerators, qualcomm_sdk, visible_indexes
+from mldoctor.machine.accelerators import (
+    card_link_width,
+    describe_accelerators,
+    qualcomm_sdk,
+    visible_indexes,
+)
 from mldoctor.model.gpu import Card, Sdk
 from mldoctor.registry import Registry
 from mldoctor.testing import make_facts, run_check
@@ -91,6 +96,12 @@ HEALTHY = {
     "CUDA 12.8 on a 12.2 driver": machine([card(cuda="12.2")], torch=built()),
     "CUDA 13 through cuda-compat": machine(torch=built(runtime="13.0")),
     "at its default power limit": machine([loaded(clock=0.75)], torch=built()),
+    "application clocks near the top": machine(
+        [loaded(0.9, **{"clock-setting": 1})], torch=built()
+    ),
+    "a card of eight lanes": machine(
+        [loaded(width=8) | {"max_link_width": 8, "card_link_width": 8}], torch=built()
+    ),
     "a blink of slowdown": machine([loaded(hardware=0.05)], torch=built()),
     "a desktop's own load": machine([card(busy_share=0.15)], torch=built()),
     "Jetson, without NVML": none(cards=NVIDIA, torch=built(architectures=["sm_87"])),
@@ -140,6 +151,36 @@ SICK = {
         ),
         "gpu.hidden error",
         "names no GPU",
+    ),
+    "an index twice": (
+        machine([card(visible=False)], variables={"CUDA_VISIBLE_DEVICES": "0,0"}),
+        "gpu.hidden warning",
+        "names a GPU twice",
+    ),
+    "NVML's index, behind forbidden cards": (
+        machine([card(index=2, visible=False)], variables={"CUDA_VISIBLE_DEVICES": "2"}),
+        "gpu.hidden warning",
+        "on this machine: 0.",
+    ),
+    "one of two taken, behind a forbidden card": (
+        machine([card(index=1, busy_share=1), card(index=2)]),
+        "gpu.shared note",
+        "'CUDA_VISIBLE_DEVICES': '1'",
+    ),
+    "a slice of a card that others fill": (
+        machine([card(mig=True, processes=6, used_bytes=23 << 30)]),
+        "gpu.mig note",
+        "slice",
+    ),
+    "a narrow slot": (
+        machine([loaded(width=4) | {"max_link_width": 4, "card_link_width": 16}]),
+        "gpu.link warning",
+        "slot allows no more",
+    ),
+    "a board two generations older": (
+        machine([loaded(generation=3) | {"max_link_generation": 3, "card_link_generation": 5}]),
+        "gpu.link note",
+        "25%",
     ),
     "CPU wheel": (machine(torch=built("cpu")), "gpu.unused warning", "--torch-backend=cu126"),
     "CPU wheel, Pascal on driver 580": (
@@ -314,6 +355,11 @@ def test_kernels_are_no_membership_test(architectures, capability, kind):
         ("GPU-bb", {1}),
         ("all", set()),
         ("MIG-x", set()),
+        ("0,0", set()),
+        ("1,0,+1", set()),
+        ("0,9,0", {0}),
+        ("GPU-a,GPU-aaa", set()),
+        ("GPU-", set()),
     ],
 )
 def test_cuda_visible_devices(value, visible):
@@ -322,6 +368,33 @@ def test_cuda_visible_devices(value, visible):
         for n, c in enumerate("ab")
     ]
     assert visible_indexes(gpus, {"CUDA_VISIBLE_DEVICES": value}) == visible
+
+
+@pytest.mark.parametrize(
+    ("value", "visible"),
+    [
+        (None, {1}),
+        ("MIG-c1", {2}),
+        ("MIG-c1,MIG-b1", {2}),
+        ("MIG-GPU-cccc/1/0", {2}),
+        ("MIG-GPU-aaaa/1/0", set()),
+        ("MIG-typo", set()),
+        ("GPU-aaaa", {0}),
+    ],
+)
+def test_a_process_gets_one_mig_slice(value, visible):
+    gpus = [
+        {"index": n, "name": "card", "uuid": f"GPU-{c * 4}", "mig": n > 0, "slices": [f"MIG-{c}1"]}
+        for n, c in enumerate("abc")
+    ]
+    assert visible_indexes(gpus, {"CUDA_VISIBLE_DEVICES": value} if value else {}) == visible
+
+
+def test_a_cards_own_lanes_are_read_from_the_bus(tmp_path):
+    rows = {"0000:4f:00.0/max_link_width": "16\n", "0000:50:00.0/max_link_width": "255\n"}
+    write(tmp_path / "sys/bus/pci/devices", rows)
+    assert card_link_width("00000000:4F:00.0", tmp_path) == 16
+    assert isinstance(card_link_width("00000000:50:00.0", tmp_path), Unknown)
 
 
 def test_a_card_is_seen_on_the_bus_and_its_audio_is_not(tmp_path):

@@ -68,6 +68,8 @@ def examined(library, bare, monkeypatch, quiet):
             "nvidia-smi -i 0 -pl 400",
         ),
         ("narrow", {"gpu.shared": "warning", "gpu.link": "warning"}, "PCIe 4 x2"),
+        ("old-slot", {"gpu.shared": "warning", "gpu.link": "note"}, "slot allows no more"),
+        ("low-clocks", {"gpu.shared": "warning", "gpu.throttled": "warning"}, "at 50% of its top"),
         ("not-loaded", {"gpu.driver": "warning"}, "modprobe"),
         ("mismatch", {"gpu.driver": "warning"}, "different versions"),
         ("lost", {"gpu.driver": "warning"}, "lost a GPU"),
@@ -103,6 +105,20 @@ def test_unsupported_fields_are_unknown_and_not_passed(examined):
     result = examined("unsupported")
     assert result.facts.machine.gpus[0].power_limit_w == Unknown("NVML: Not Supported")
     assert {each.id: each.status for each in result.checks}["gpu.power-limit"] == "skipped"
+
+
+def test_a_card_whose_name_is_not_text_still_works(examined):
+    result = examined("garbled")
+    assert ([gpu.name for gpu in result.facts.machine.gpus], result.findings) == (
+        ["NVIDIA GPU"],
+        (),
+    )
+
+
+@pytest.mark.parametrize(("name", "visible"), [("MIG-77aa0c2a-1111", True), ("MIG-typo", False)])
+def test_only_a_slice_that_exists_is_visible(examined, monkeypatch, name, visible):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", name)
+    assert examined("mig").facts.machine.gpus[0].visible is visible
 
 
 def test_a_call_that_hangs_is_given_up(examined, monkeypatch):
@@ -190,7 +206,7 @@ def test_a_real_provider_that_is_listed_and_does_not_load(library, real):
         ("idle", False, False, 0),
         ("healthy", False, False, 0),
         ("healthy", True, True, 0.99),
-        ("mig", True, None, None),
+        ("mig", True, True, None),
     ],
 )
 def test_watch_follows_the_gpu_that_the_job_may_be_using(

@@ -118,7 +118,7 @@ def hidden(facts: Facts) -> Iterator[Finding]:
     """Finds a variable that hides the GPU.
 
     An empty CUDA_VISIBLE_DEVICES, or -1, or JAX_PLATFORMS=cpu hides it on purpose, which is a note. A
-    value that names no GPU on this machine is a mistake, and hides them all too.
+    value that names no GPU on this machine, or names one twice, is a mistake, and hides them all too.
     """
     gpus = known(facts.machine.gpus)
     if not gpus:
@@ -126,13 +126,16 @@ def hidden(facts: Facts) -> Iterator[Finding]:
     card, value = listed(gpu.name for gpu in gpus), facts.variables.get("CUDA_VISIBLE_DEVICES", "")
     if not any(gpu.visible for gpu in gpus) and not _works(facts):
         meant = value.strip().lower() in ("", "-1", "none", "nodevfiles")
-        said = f"hides the {card}" if meant else f"names no GPU here, and so hides the {card}"
+        entries = [entry.strip() for entry in value.split(",")]
+        mistake = "a GPU twice" if len(set(entries)) < len(entries) else "no GPU here"
+        said = f"hides the {card}" if meant else f"names {mistake}, and so hides the {card}"
+        names = f"GPU numbers on this machine: {', '.join(map(str, range(len(gpus))))}."
+        if value.startswith("MIG-"):
+            names = "`nvidia-smi -L` lists the names of the MIG slices."
         yield Finding(
             "note" if meant else "error" if gpu_users(facts, "cuda") else "warning",
             f"CUDA_VISIBLE_DEVICES={value} {said}.",
-            ()
-            if meant
-            else (f"GPU numbers on this machine: {', '.join(str(gpu.index) for gpu in gpus)}.",),
+            () if meant else (names,),
             Remedy("To use the GPU, remove the variable.", unset=("CUDA_VISIBLE_DEVICES",)),
         )
         return

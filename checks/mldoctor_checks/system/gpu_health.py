@@ -39,9 +39,17 @@ def _name(gpu: Any) -> str:
     return f"GPU {gpu.index} ({gpu.name})"
 
 
+def _reconfigure(facts: Facts, gpu: Any, advice: str, *options: str) -> Remedy:
+    """Run nvidia-smi once with each option, as an administrator."""
+    commands = tuple(f"nvidia-smi -i {gpu.index} {option}" for option in options)
+    if facts.machine.system.name == "Windows":
+        return Remedy(f"{advice}, in a terminal that you run as administrator.", commands=commands)
+    return Remedy(f"{advice}.", commands=tuple(f"sudo {command}" for command in commands))
+
+
 @check("gpu.throttled", probes=["torch"])
 def throttled(facts: Facts) -> Iterator[Finding]:
-    """Finds a GPU that is slowed by heat or by its power supply.
+    """Finds a GPU that is slowed by heat, by its power supply or by a clock setting.
 
     NVML is sampled while PyTorch loads the GPU, for 2 s or for 15 s with --deep, or while someone else's
     job does. A card that overheats only after minutes is caught by running mldoctor during a job.
@@ -62,6 +70,13 @@ def throttled(facts: Facts) -> Iterator[Finding]:
             severity: Any = "warning" if clock is None or clock < COSTLY_CLOCK else "note"
             evidence = tuple(sign for sign, seen in signs.items() if seen)
             yield Finding(severity, f"{_name(gpu)} {said}.", evidence, Remedy(advice))
+        elif load.slowdowns.get("clock-setting", 0) >= LASTING and (clock or 1) < COSTLY_CLOCK:
+            resets = ("--reset-applications-clocks", "--reset-gpu-clocks")
+            yield Finding(
+                "warning",
+                f"A clock setting holds {_name(gpu)} at {clock:.0%} of its top clock under load.",
+                remedy=_reconfigure(facts, gpu, "Reset its application and locked clocks", *resets),
+            )
 
 
 @check("gpu.power-limit", probes=["torch"])
@@ -82,16 +97,11 @@ def power_limit(facts: Facts) -> Iterator[Finding]:
                 and load.slowdowns["power-cap"] >= LASTING
                 and clock < COSTLY_CLOCK
             )
-            text, command = "Restore the limit.", f"nvidia-smi -i {gpu.index} -pl {default:.0f}"
-            if facts.machine.system.name == "Windows":
-                text = "Restore the limit, in a terminal that you run as administrator."
-            else:
-                command = f"sudo {command}"
             yield Finding(
                 "warning" if capped else "note",
                 f"{_name(gpu)} is limited to {limit:.0f} W of its usual {default:.0f} W.",
                 ((f"Under load that held it to {clock:.0%} of its top clock.",) if capped else ()),
-                Remedy(text, commands=(command,)),
+                _reconfigure(facts, gpu, "Restore the limit", f"-pl {default:.0f}"),
             )
 
 
@@ -99,20 +109,27 @@ def power_limit(facts: Facts) -> Iterator[Finding]:
 def link(facts: Facts) -> Iterator[Finding]:
     """Finds a GPU whose PCIe link is slow under load.
 
-    Idle cards lower it to save power. A quarter of the bandwidth or less is a warning. Half is a note,
-    since many boards share their lanes that way and only copies to the card feel it. A GPU that shares
-    the CPU's memory, as in a DGX Spark, has no such link and is not judged.
+    Idle cards lower it to save power. A quarter of the card's bandwidth or less is a warning. Half is a
+    note, since many boards share their lanes that way and only copies to the card feel it. A board of
+    an older PCIe generation than the card is at most a note. A GPU that shares the CPU's memory, as in
+    a DGX Spark, has no such link and is not judged.
     """
     for gpu in _loaded(facts):
         generation, width = known(gpu.under_load.link_generation), known(gpu.under_load.link_width)
-        top_generation, top_width = known(gpu.max_link_generation), known(gpu.max_link_width)
-        share = 2.0 ** (generation - top_generation) * width / max(top_width, 1)
+        slot_generation, slot_width = known(gpu.max_link_generation), known(gpu.max_link_width)
+        top_generation = max(known_or(gpu.card_link_generation, 0), slot_generation)
+        top_width = max(known_or(gpu.card_link_width, 0), slot_width, 1)
+        on_this_board = 2.0 ** (generation - slot_generation) * width / top_width
+        share = on_this_board * 2.0 ** (slot_generation - top_generation)
         if 0 < share <= 0.5:
+            advice = "Check its slot, any riser, and the firmware's PCIe settings."
+            if (generation, width) == (slot_generation, slot_width):
+                advice = "Its slot allows no more. Use a wider or newer slot, if there is one."
             yield Finding(
-                "warning" if share <= 0.25 else "note",
+                "warning" if on_this_board <= 0.25 else "note",
                 f"{_name(gpu)} has a PCIe {generation} x{width} link under load, and could have "
                 f"{top_generation} x{top_width}: copies to it get {share:.0%} of the bandwidth.",
-                remedy=Remedy("Check its slot, any riser, and the firmware's PCIe settings."),
+                remedy=Remedy(advice),
             )
 
 
@@ -140,7 +157,9 @@ def shared(facts: Facts) -> Iterator[Finding]:
     It is a warning when every visible GPU is busy or over 90% full, and a note when another is free or
     the other process is idle. A GPU in use is not benchmarked, unless --busy-gpu asks for that.
     """
-    gpus = _visible(facts)
+    gpus = [gpu for gpu in _visible(facts) if gpu.mig is not True]
+    if not gpus:
+        raise Skip("under MIG, the card's memory and processes may belong to other slices")
     taken = [gpu for gpu in gpus if known_or(gpu.busy_share, 0) >= 0.5 or gpu.used_share >= 0.9]
     used = [gpu for gpu in gpus if gpu.in_use]
     if not used:
@@ -149,10 +168,11 @@ def shared(facts: Facts) -> Iterator[Finding]:
     free = [gpu for gpu in gpus if not gpu.in_use]
     first = (taken or used)[0]
     state = "nearly full" if first.used_share >= 0.9 else "in use by another process"
-    # An index means the same to CUDA as to NVML only in this order.
+    # In this order CUDA counts as NVML does, but only the GPUs that it may open.
+    numbers = [n for n, gpu in enumerate(known(facts.machine.gpus)) if gpu in free]
     choice = {
         "CUDA_DEVICE_ORDER": "PCI_BUS_ID",
-        "CUDA_VISIBLE_DEVICES": ",".join(str(g.index) for g in free),
+        "CUDA_VISIBLE_DEVICES": ",".join(map(str, numbers)),
     }
     yield Finding(
         "warning" if len(taken) == len(gpus) else "note",

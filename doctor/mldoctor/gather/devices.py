@@ -5,9 +5,15 @@ from collections.abc import Mapping
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from ..errors import WorkerError
-from ..machine.accelerators import describe_accelerators, may_have_nvml, visible_indexes
+from ..machine.accelerators import (
+    card_link_width,
+    describe_accelerators,
+    may_have_nvml,
+    visible_indexes,
+)
 from ..model.environment import Environment
 from ..model.gpu import Accelerators, Gpu
 from ..model.record import Unknown, known_or
@@ -39,7 +45,9 @@ def describe_gpus(
     visible = visible_indexes(answer["gpus"], variables)
     # A GPU's UUID identifies it, so it goes no further than this.
     gpus = [{**gpu, "visible": gpu["index"] in visible} for gpu in answer["gpus"]]
-    return msgspec.convert(gpus, tuple[Gpu, ...]), accelerators
+    widths = [card_link_width(str(gpu["bus_id"])) for gpu in gpus]
+    described = zip(msgspec.convert(gpus, list[Gpu]), widths, strict=True)
+    return tuple(replace(gpu, card_link_width=width) for gpu, width in described), accelerators
 
 
 def in_use(gpus: tuple[Gpu, ...] | Unknown) -> bool:

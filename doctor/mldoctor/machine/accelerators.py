@@ -10,10 +10,11 @@ from typing import Any
 
 from ..model.gpu import Accelerators, Card, Driver, Sdk
 from ..model.record import Unknown
-from .files import read
+from .files import read, read_int
 
 CARDS = {"0x10de": Card("nvidia"), "0x1002": Card("amd"), "0x8086": Card("intel")}
 QUALCOMM_ROOTS = {"QAIRT_SDK_ROOT": "QAIRT", "QNN_SDK_ROOT": "QNN", "SNPE_ROOT": "SNPE"}
+MOST_LANES = 32  # Linux writes 255 when it does not know
 NVML = "libnvidia-ml.so.1"
 VERSION = r"(\d+\.\d+(?:\.\d+)*)"
 
@@ -74,30 +75,60 @@ def qualcomm_sdk(variables: Mapping[str, str]) -> Sdk | None:
     return None
 
 
+def card_link_width(bus_id: str, root: Path = Path("/")) -> int | Unknown:
+    """Read how many PCIe lanes a card has. NVML gives only those that its slot leaves it."""
+    address = bus_id.lower()[-len("0000:00:00.0") :]  # NVML writes a longer domain than Linux
+    width = read_int(root / "sys/bus/pci/devices" / address / "max_link_width")
+    return width if width and width <= MOST_LANES else Unknown("the system does not say")
+
+
 def visible_indexes(gpus: Sequence[dict[str, Any]], variables: Mapping[str, str]) -> set[int]:
-    """The GPUs that CUDA_VISIBLE_DEVICES may leave. It stops at its first entry that names none."""
-    every = {gpu["index"] for gpu in gpus}
+    """List the GPUs that a CUDA process may get, by NVML's index."""
+    chosen = _chosen(gpus, variables)
+    # A process gets only the first MIG slice, and no whole GPU beside it (NVIDIA's MIG guide).
+    sliced = [gpu for gpu in chosen if gpu.get("mig") is True and gpu["slices"]]
+    return {gpu["index"] for gpu in sliced[:1] or chosen}
+
+
+def _chosen(gpus: Sequence[dict[str, Any]], variables: Mapping[str, str]) -> list[dict[str, Any]]:
+    """Apply CUDA_VISIBLE_DEVICES. It ends at an entry that names no GPU, and a repeat leaves none."""
     if "CUDA_VISIBLE_DEVICES" not in variables:
-        return every
+        return list(gpus)
     # CUDA numbers the fastest first, which is NVML's order only when they are all alike.
     ordered = (
         len({gpu["name"] for gpu in gpus}) == 1
         or variables.get("CUDA_DEVICE_ORDER") == "PCI_BUS_ID"
     )
-    visible: set[int] = set()
+    chosen: dict[int | str, Sequence[dict[str, Any]]] = {}
     for entry in map(str.strip, variables["CUDA_VISIBLE_DEVICES"].split(",")):
-        number = re.match(r"\+?([0-9]{1,9})", entry)
-        if number and int(number.group(1)) < len(gpus):
-            named = {gpus[int(number.group(1))]["index"]} if ordered else every
+        device: int | str
+        if number := re.match(r"\+?([0-9]{1,9})", entry):
+            device = int(number.group(1))
+            named = gpus[device : device + 1] if ordered or device >= len(gpus) else gpus
         elif entry.startswith("MIG-"):
-            named = {gpu["index"] for gpu in gpus if gpu["mig"] is not False}
+            device, named = entry, [gpu for gpu in gpus if _may_have_slice(gpu, entry)]
         else:
-            named = {
-                g["index"]
-                for g in gpus
-                if entry.startswith("GPU-") and str(g["uuid"]).startswith(entry)
-            }
+            named = [gpu for gpu in gpus if _has_uuid(gpu, entry)]
+            if len(named) != 1:  # the start of a UUID must fit only one
+                break
+            device = named[0]["uuid"]
         if not named:
             break
-        visible |= named
-    return visible
+        if device in chosen:
+            return []
+        chosen[device] = named
+    return [gpu for named in chosen.values() for gpu in named]
+
+
+def _has_uuid(gpu: dict[str, Any], start: str) -> bool:
+    return start.startswith("GPU-") and str(gpu["uuid"]).startswith(start)
+
+
+def _may_have_slice(gpu: dict[str, Any], name: str) -> bool:
+    """A slice is named MIG-<its UUID>, or MIG-<its card's UUID>/<instance>/<instance>."""
+    if gpu["mig"] is False:
+        return False
+    if card := re.fullmatch(r"MIG-(GPU-[^/]+)/\d+/\d+", name):
+        return _has_uuid(gpu, card.group(1))
+    is_listed = isinstance(gpu["slices"], list)
+    return not is_listed or any(uuid.startswith(name) for uuid in gpu["slices"])

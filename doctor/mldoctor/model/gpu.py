@@ -21,7 +21,7 @@ class GpuLoad(Record, frozen=True, tag=True):
     """A GPU while it worked. An idle one lowers its clock and link, which means nothing."""
 
     samples: int
-    # The share of samples with each reason: power-cap, thermal, power-brake, hardware.
+    # The share of samples with each reason: power-cap, thermal, power-brake, hardware, clock-setting.
     slowdowns: dict[str, float] | None = None
     clock_share: float | Unknown = NOT_GATHERED  # of the top clock
     temperature_c: int | Unknown = NOT_GATHERED
@@ -33,7 +33,7 @@ class Gpu(Record, frozen=True):
     """An NVIDIA GPU, as NVML shows it before any framework starts."""
 
     name: Own
-    index: int = 0
+    index: int = 0  # NVML's, which also counts the GPUs that this process may not open
     visible: bool = True  # under CUDA_VISIBLE_DEVICES
     driver: Version | Unknown = NOT_GATHERED
     driver_cuda: Version | Unknown = NOT_GATHERED  # the newest CUDA that the driver runs
@@ -44,8 +44,11 @@ class Gpu(Record, frozen=True):
     processes: int | Unknown = NOT_GATHERED  # others that hold memory for computing
     power_limit_w: float | Unknown = NOT_GATHERED
     default_power_limit_w: float | Unknown = NOT_GATHERED
+    # The best PCIe link of the card in its slot, and then of the card alone.
     max_link_generation: int | Unknown = NOT_GATHERED
     max_link_width: int | Unknown = NOT_GATHERED
+    card_link_generation: int | Unknown = NOT_GATHERED
+    card_link_width: int | Unknown = NOT_GATHERED
     mig: bool | Unknown = NOT_GATHERED
     under_load: GpuLoad | Unknown = Unknown("the GPU was idle, and nothing here could load it")
 

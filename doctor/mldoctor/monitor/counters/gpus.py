@@ -41,12 +41,14 @@ class GpuWatch:
         `has_driver` is whether the job has loaded CUDA's library.
         """
         visible = visible_indexes(self._gpus, variables)
-        gpus = [gpu for gpu in self._gpus if gpu["index"] in visible and gpu["busy"] is not None]
+        gpus = [gpu for gpu in self._gpus if gpu["index"] in visible]
         if not gpus:
             return {}
-        ours = [gpu for gpu in gpus if set(gpu["pids"] or ()) & set(pids)]
+        ours = [gpu for gpu in self._gpus if set(gpu["pids"] or ()) & set(pids)]
         maybe = [gpu for gpu in gpus if has_driver and _has_hidden_user(gpu)]
         self.on_gpu = bool(self.on_gpu or ours or maybe)
+        if any(gpu["busy"] is None for gpu in ours or maybe or gpus):  # as it always is under MIG
+            return {}
         if not ours:
             return {"gpu": max((gpu["busy"] for gpu in maybe), default=0)}
         shares = {"gpu": statistics.mean(gpu["busy"] for gpu in ours)}
@@ -61,5 +63,5 @@ class GpuWatch:
 def _has_hidden_user(gpu: dict[str, Any]) -> bool:
     """In a container, NVML gives the host's pids or none at all."""
     if not gpu["pids"]:
-        return gpu["pids"] is None or gpu["busy"] >= 0.1
+        return gpu["pids"] is None or gpu["busy"] is None or gpu["busy"] >= 0.1
     return not all(map(psutil.pid_exists, gpu["pids"]))
