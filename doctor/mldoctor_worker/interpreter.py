@@ -5,6 +5,7 @@ import ctypes
 import importlib.machinery
 import importlib.util
 import itertools
+import locale
 import os
 import platform
 import re
@@ -17,6 +18,15 @@ from typing import Any, Dict, Iterator, List, Optional, Tuple
 from . import native, scripts
 
 MAX_START_UP_BYTES = 1 << 20
+INSTALLERS = re.compile(r"(?i)(uv|pip|conda|pixi|poetry|pdm|rpm|debian|brew|spack)\b")
+ORIGINS = (
+    (r'"editable":\s*true', "editable"),
+    ('"vcs_info"', "from a repository"),
+    ('"dir_info"', "from a folder"),
+    ('"archive_info"', "from a file or URL"),
+)
+# They matter although no framework may require them directly.
+RELATED = re.compile("pip|setuptools|mkl|tbb|triton|(nvidia|cuda|rocm|intel|oneccl)-.*")
 
 
 def warm_up() -> None:
@@ -43,6 +53,10 @@ def describe(modules: List[str], detailed: List[str]) -> Dict[str, Any]:
         "debug": hasattr(sys, "gettotalrefcount"),
         "optimised": _optimised(),
         "free_threaded": bool(sysconfig.get_config_var("Py_GIL_DISABLED")),
+        "compiler": platform.python_compiler().strip(),
+        "bits": 8 * ctypes.sizeof(ctypes.c_void_p),
+        "locale": locale.setlocale(locale.LC_CTYPE),
+        "encoding": locale.getpreferredencoding(False),
         "emulator": _emulator(),
         "modules": {module: path for module, path in found.items() if path},
         "shadows": _shadows(modules),
@@ -123,7 +137,21 @@ def _packages(detailed: List[str]) -> List[Dict[str, Any]]:
     for name in required.intersection(installed):
         _, metadata = installed[name]
         packages[name]["requires_python"] = _headers(metadata).get("requires-python", [""])[0]
+    for name, (_, metadata) in installed.items():
+        if name in required or name in detailed or RELATED.fullmatch(name):
+            packages[name].update(_source(os.path.dirname(metadata)))
     return list(packages.values())
+
+
+def _source(folder: str) -> Dict[str, str]:
+    """Say what installed a distribution, and from what. Only fixed words leave these files."""
+    written = next(_lines(os.path.join(folder, "INSTALLER")), "")
+    known = INSTALLERS.match(written)
+    installer = known.group(1).lower() if known else "another installer" if written else ""
+    # A conda package keeps the link to the folder that it was built in.
+    link = "" if installer == "conda" else "".join(_lines(os.path.join(folder, "direct_url.json")))
+    origin = next((words for pattern, words in ORIGINS if link and re.search(pattern, link)), "")
+    return {"installer": installer, "origin": origin}
 
 
 def requirements_with_extras(names: List[str]) -> Dict[str, List[str]]:

@@ -21,7 +21,7 @@ from mldoctor.decoding import decode
 from mldoctor.errors import UsageError
 from mldoctor.model.findings import Trial
 from mldoctor.model.target import Package
-from mldoctor.report import reader, saved
+from mldoctor.report import markdown, reader, render, saved
 from mldoctor.report.sections import trial_bars
 
 FIXTURES = sorted((ROOT / "tests/fixtures").glob("schema-*.json"))
@@ -210,16 +210,68 @@ def test_a_log_with_several_writers(form):
         reader.parse(interleaved(saying("x").render(form)))
 
 
+def as_docker_log(text):
+    lines = [piece for line in text.splitlines(True) for piece in re.findall(r"(?s).{1,60}", line)]
+    records = (
+        {"log": log, "stream": stream, "time": "2026-03-01T23:59:59Z"}
+        for line in lines
+        for log, stream in ((line, "stdout"), ("a warning\n", "stderr"))
+    )
+    return "\n".join(map(json.dumps, records))
+
+
+def as_notebook(**output):
+    cell = {"cell_type": "code", "source": ["import mldoctor\n"], "outputs": [output]}
+    return json.dumps({"cells": [cell], "nbformat": 4}, indent=1)
+
+
+IN_JSON = {
+    "GitHub issue": lambda text: json.dumps({"id": 1, "body": text.replace("\n", "\r\n")}),
+    "GitHub comments": lambda text: json.dumps([{"body": "Which CPU?"}, {"body": text}], indent=2),
+    "Go's escapes": lambda text: json.dumps({"body": text}).replace("<", "\\u003c"),
+    "Docker": as_docker_log,
+    "journald": lambda text: "\n".join(json.dumps({"MESSAGE": s}) for s in text.splitlines()),
+    "notebook": lambda text: as_notebook(name="stdout", text=text.splitlines(True)),
+}
+
+
+@pytest.mark.parametrize("wrap", IN_JSON.values(), ids=IN_JSON)
+def test_a_report_inside_other_json_is_read_or_refused_for_the_true_cause(wrap):
+    for form in DATA_FORMATS:
+        assert reader.parse(wrap(SAMPLE.render(form))) == SAMPLE
+    refused = {
+        SAMPLE.render("markdown")[:-900]: "cut off",
+        JSON[:2000]: "cut off",
+        SAMPLE.render("text"): "terminal text",
+        SHORT: "--short",
+        JSON + replace(SAMPLE, seconds=1.5).render("json"): "2 reports",
+        "It is slow.\n": "not a report",
+    }
+    for text, cause in refused.items():
+        with pytest.raises(UsageError, match=cause):
+            reader.parse(wrap(text))
+
+
+def test_a_report_that_a_notebook_displays_is_read():
+    shown = SAMPLE._repr_html_()
+    assert reader.parse(as_notebook(data={"text/html": shown.splitlines(True)})) == SAMPLE
+    assert reader.parse(as_notebook(data={"application/json": json.loads(JSON)})) == SAMPLE
+    with pytest.raises(UsageError, match="without its data"):
+        reader.parse(as_notebook(data={"text/html": shown.partition("<!--")[0]}))
+
+
 def block(data):
     return f"{saved.BEGIN}\n{base64.b64encode(zlib.compress(data)).decode()}\n{saved.END}"
 
 
 JSON = SAMPLE.render("json")
+SHORT = render(SAMPLE, "markdown", short=True)
 BAD = {
     "empty": ("", "empty"),
     "cut JSON": (JSON[:2000], "cut off"),
     "cut Markdown": (SAMPLE.render("markdown")[:-900], "cut off"),
     "Markdown cut before its data": (SAMPLE.render("markdown")[:500], "cut off"),
+    "short": (SHORT, "saved with --short"),
     "terminal text": (SAMPLE.render("text"), "holds no data"),
     "another tool": ('{"benchmarks": [], "version": 1}', "another tool"),
     "newer": (JSON.replace('"schema_version": 1', '"schema_version": 99'), "schema 99"),
@@ -305,9 +357,11 @@ def tags(html):
 def test_others_text_stays_text(pieces):
     # A variable with a control character becomes a comment, so both sides get one.
     nasty, plain = saying("".join(pieces) + "\a"), saying("x\a")
-    markdown = MarkdownIt("commonmark").enable("table").render
-    assert tags(nasty.render("html")) == tags(plain.render("html"))
-    assert tags(markdown(nasty.render("markdown"))) == tags(markdown(plain.render("markdown")))
+    as_html = MarkdownIt("commonmark").enable("table").render
+    pages = (tags(each.render("html")) for each in (nasty, plain))
+    ours, theirs = ([tag for tag in page if tag != ("code", [])] for page in pages)
+    assert ours == theirs  # a pair of backticks is meant to show as code
+    assert tags(as_html(nasty.render("markdown"))) == tags(as_html(plain.render("markdown")))
     assert not any("\x1b" in nasty.render(form) for form in EVERY_FORMAT)
     assert ElementTree.fromstring(nasty.render("junit")).find("*/testcase") is not None
 
@@ -338,9 +392,29 @@ def test_markdown_fits_a_ticket(count, carried):
     assert (read == large, "to fit a ticket" not in text) == (carried, carried)
 
 
+def test_markdown_whose_data_did_not_fit_says_so_when_it_is_read(monkeypatch):
+    monkeypatch.setattr(markdown, "MAX_CHARACTERS", 3000)
+    with pytest.raises(UsageError, match="too large for Markdown"):
+        reader.parse(SAMPLE.render("markdown"))
+
+
+@pytest.mark.slow
+def test_short_applies_to_each_markdown_output_and_to_nothing_else(tmp_path):
+    files = ["-o", tmp_path / "a.md", "-o", tmp_path / "a.json"]
+    alone = run("show", FIXTURES[0], "--short", *files, keep=False)
+    assert alone.stdout == (tmp_path / "a.md").read_text("utf-8") == SHORT
+    assert mldoctor.load(tmp_path / "a.json") == replace(SAMPLE, named_after_host=False)
+    as_text = run("show", FIXTURES[0], "--short", "--format", "text", *files, keep=False)
+    assert as_text.returncode == 0 and "<details>" not in as_text.stdout
+    unused = run("show", FIXTURES[0], "--short", "--format", "json", keep=False)
+    assert (unused.returncode, unused.stdout) == (2, "") and "for Markdown" in unused.stderr
+
+
 @pytest.mark.slow
 def test_show_converts_and_gates(tmp_path):
     done = run("show", FIXTURES[0], "-o", tmp_path / "a.md", "--fail-on", "warning", keep=False)
     assert done.returncode == 1
-    assert mldoctor.load(tmp_path / "a.md") == mldoctor.load(FIXTURES[0])
+    assert mldoctor.load(tmp_path / "a.md") == replace(
+        mldoctor.load(FIXTURES[0]), named_after_host=False
+    )
     assert run("fix", FIXTURES[0], keep=False).returncode == 2

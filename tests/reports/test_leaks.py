@@ -120,6 +120,37 @@ def test_a_process_title(secret, form):
     assert name == os.path.basename(os.path.realpath(sys.executable))
 
 
+@posix
+def test_what_installed_a_package_and_where_from(bare, tmp_path):
+    secret = "zqsecret22"
+    link = {"url": f"https://{secret}.example/{secret}", "vcs_info": {"commit_id": secret}}
+    files = {
+        "numba-1.0.dist-info/METADATA": "Name: numba\nVersion: 1.0\nRequires-Dist: helper\n",
+        "numba-1.0.dist-info/INSTALLER": f"uv {secret}",
+        "helper-2.0.dist-info/METADATA": "Name: helper\nVersion: 2.0\n",
+        "helper-2.0.dist-info/INSTALLER": secret,
+        "helper-2.0.dist-info/direct_url.json": json.dumps(link),
+    }
+    write(bare.site, files)
+    tools = write(
+        tmp_path / secret,
+        {
+            f"bin/gcc-{secret}-99": "",
+            "include/cuda_runtime_api.h": f"{secret}\n#define CUDART_VERSION 12040",
+            ".info/version": f"6.2.1-{secret}",
+        },
+    )
+    (tools / f"bin/gcc-{secret}-99").chmod(0o755)
+    (tools / "bin/gcc").symlink_to(f"gcc-{secret}-99")
+    variables = dict.fromkeys(("CUDA_HOME", "ROCM_PATH"), str(tools))
+    variables |= {"PATH": f"{tools}/bin:{os.environ['PATH']}", "LANG": secret, "LC_ALL": secret}
+    saved = tmp_path / "r.json"
+    done = run("--quick", "--short", "--python", bare.folder, "-o", saved, variables=variables)
+    shown = ("uv: numba 1.0", "another installer, from a repository: helper 2.0", "gcc 99")
+    assert all(text in done.stdout for text in (*shown, "CUDA toolkit 12.4", "ROCm 6.2.1"))
+    assert secret not in all_output(done, saved)
+
+
 def test_no_redact_keeps_what_a_report_otherwise_hides(bare, tmp_path):
     error = "import os; raise OSError(os.environ['MY_API_KEY'] + ' at 10.9.8.7')"
     write(bare.site, {"torch/__init__.py": error})

@@ -105,7 +105,12 @@ def _choosing(parser: Parser, budget: str = "90; 600 with --deep") -> None:
 
 def _reporting(parser: Parser) -> None:
     add = parser.add_argument
-    add("--format", choices=FORMATS, default="text", help="the format on stdout")
+    add("--format", choices=FORMATS, help="the format on stdout (default: text)")
+    add(
+        "--short",
+        action="store_true",
+        help="write Markdown without the packed data, for a forum or a small ticket",
+    )
     add(
         "-o",
         "--output",
@@ -317,6 +322,8 @@ def parse(words: list[str]) -> argparse.Namespace:
         raise UsageError(_unknown(extra[0], parser))
     if getattr(arguments, "words", [])[:1] == ["--"]:
         del arguments.words[0]
+    if "short" in arguments and not arguments.format:
+        arguments.format = "markdown" if arguments.short else "text"
     arguments.command = command
     return arguments
 

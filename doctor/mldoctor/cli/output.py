@@ -104,6 +104,11 @@ def check_outputs(arguments: argparse.Namespace) -> None:
     for written, path in zip(given, paths, strict=True):
         # A name with {host} and {rank} is one of many, so its folder is made if need be.
         _check_writable(path, make_folder=path != written)
+    forms = (EXTENSIONS[Path(path).suffix.lower()] for path in paths)
+    if getattr(arguments, "short", False) and "markdown" not in (arguments.format, *forms):
+        raise UsageError(
+            f"--short is for Markdown; leave out --format {arguments.format}, or add -o report.md"
+        )
     if log:
         log.open()
 
@@ -167,7 +172,9 @@ def deliver(
         report = public
     elif report != public:  # the user and their scripts need to know which node is slow
         report = replace(report, redacted=False)
-    rendered = functools.partial(render, verbose=arguments.verbose, fail_on=fail_on)
+    rendered = functools.partial(
+        render, verbose=arguments.verbose, fail_on=fail_on, short=arguments.short
+    )
     problems = []
     for path in [*arguments.output, None]:
         try:

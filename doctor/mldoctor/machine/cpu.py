@@ -9,10 +9,12 @@ from typing import Any
 
 import psutil
 
+from ..errors import ignoring
 from ..model.machine import Cpu, Limits
 from ..model.record import Unknown
 from .cgroup import Cgroups
 from .files import read, read_cpus, read_int
+from .microarchitectures import microarchitecture
 from .system import sysctl
 
 VECTOR = re.compile(
@@ -47,11 +49,12 @@ def describe_cpu(ask_cpuinfo: Callable[[], dict[str, Any]], root: Path = Path("/
     cpus = root / "sys/devices/system/cpu"
     top_khz = read_int(cpus / "cpu0/cpufreq/cpuinfo_max_freq")
     clock_mhz = top_khz / 1e3 if top_khz else identity.get("hz_advertised", [0])[0] / 1e6
-    vendor = identity.get("vendor_id_raw")
+    vendor = VENDORS.get(identity.get("vendor_id_raw", ""), identity.get("vendor_id_raw"))
+    family, model, stepping = (_number(identity.get(k)) for k in ("family", "model", "stepping"))
     flags = {SPELLINGS.get(flag, flag).replace(".", "_") for flag in identity.get("flags", [])}
     return Cpu(
         model=" ".join(identity.get("brand_raw", "").split()) or missing,
-        vendor=VENDORS.get(vendor, vendor) if vendor else missing,
+        vendor=vendor or missing,
         instructions=tuple(sorted(filter(VECTOR.fullmatch, flags))) if flags else missing,
         physical_cores=_cores(read_cpus(cpus / "online"), root) or _count(False) or missing,
         logical_cores=_count(True) or missing,
@@ -59,6 +62,11 @@ def describe_cpu(ask_cpuinfo: Callable[[], dict[str, Any]], root: Path = Path("/
         numa_nodes=len(read_cpus(root / "sys/devices/system/node/online")) or missing,
         clock_mhz=clock_mhz or missing,
         unread_instructions=identity.get("unread", ()) if "avx2" in flags else (),
+        family=family,
+        model_number=model,
+        stepping=stepping,
+        microarchitecture=microarchitecture(vendor or "", family, model, stepping),
+        cache_bytes=_caches(cpus / "cpu0/cache"),
     )
 
 
@@ -86,6 +94,23 @@ def describe_limits(
         quota_cpus=quota[0] if isinstance(quota, tuple) else quota,
         quota_period_s=quota[1] if isinstance(quota, tuple) else 0.1,
     )
+
+
+def _number(value: object) -> int | None:
+    """Read a decimal or hexadecimal number. Some systems give a word in its place."""
+    with ignoring(ValueError):
+        return int(str(value), 0)
+    return None
+
+
+def _caches(folder: Path) -> dict[int, int]:
+    sizes = {}
+    for index in range(2, 5):  # the first two are for level 1
+        level = read_int(folder / f"index{index}/level")
+        kib = _number((read(folder / f"index{index}/size") or "").removesuffix("K"))
+        if level and kib:
+            sizes[level] = kib << 10
+    return sizes
 
 
 def _affinity(pid: int | None) -> tuple[int, ...] | Unknown:
@@ -136,6 +161,9 @@ def _from_proc(root: Path) -> dict[str, Any] | None:
         "brand_raw": fields.get("model name") or fields.get("cpu") or part,
         "vendor_id_raw": fields.get("vendor_id") or fields.get("CPU implementer"),
         "flags": (fields.get("flags") or fields.get("Features", "")).split(),
+        "family": fields.get("cpu family"),
+        "model": fields.get("CPU part") or fields.get("model"),
+        "stepping": fields.get("stepping"),
         "hz_advertised": [int(clock.group()) * 1e6 if clock else 0],
     }
 

@@ -13,12 +13,21 @@ class CLibrary(Record, frozen=True, tag=True):
     version: Version | None = None  # musl does not give its own
 
 
+class Tool(Record, frozen=True):
+    """A compiler, a build tool or a GPU toolkit."""
+
+    name: Own
+    version: Version | None  # None if its files do not say
+
+
 class System(Record, frozen=True):
     name: Own  # Linux, Darwin or Windows
     release: Version
     architecture: Own
     distribution: Own | None = None
     libc: CLibrary | Unknown | None = NOT_GATHERED  # None: it is not Linux
+    hypervisor: Own | Unknown | None = NOT_GATHERED
+    tools: tuple[Tool, ...] = ()
 
 
 class Cpu(Record, frozen=True):
@@ -31,6 +40,11 @@ class Cpu(Record, frozen=True):
     numa_nodes: int | Unknown = NOT_GATHERED
     clock_mhz: float | Unknown = NOT_GATHERED
     unread_instructions: tuple[Own, ...] = ()  # which it may have, and the system does not show
+    family: int | None = None
+    model_number: int | None = None  # on Arm, the part number
+    stepping: int | None = None
+    microarchitecture: Own | None = None
+    cache_bytes: dict[int, int] = {}  # by level, from 2: each cache that the first CPU uses
 
     @property
     def vector_bits(self) -> int | Unknown:

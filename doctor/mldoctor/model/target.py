@@ -1,5 +1,6 @@
 """Facts about the Python under examination."""
 
+import re
 from typing import Any, Literal
 
 from .foreign import Own, Variables, Version
@@ -8,6 +9,12 @@ from .installer import Installer
 from .record import NOT_GATHERED, Record, Unknown
 
 PROJECT = "project"  # the name of the Command for the environment of the nearest project
+# The BLAS, OpenMP, compiler and GPU runtimes, as conda packages or as wheels.
+NATIVE_PACKAGE = re.compile(
+    r"(lib)?(c?blas|lapack|openblas|blis|flexiblas|mkl|tbb|onednn|magma|gomp|gcc|stdcxx)(-ng)?"
+    r"|(llvm|intel)-openmp|_openmp_mutex|nomkl|triton|(lib)?(cudnn|nccl|cublas)"
+    r"|cudatoolkit|cuda-(version|toolkit|cudart|nvcc)|(nvidia|rocm|oneccl|intel-sycl)-.*"
+)
 
 
 class Package(Record, frozen=True, omit_defaults=True):
@@ -16,6 +23,8 @@ class Package(Record, frozen=True, omit_defaults=True):
     requires: tuple[Version, ...] = ()  # read for frameworks only
     tag: Version = ""  # its wheel's, likewise
     requires_python: Version = ""  # read for the packages that a framework requires
+    installer: Own = ""  # read for frameworks, and for what they require
+    origin: Own = ""  # likewise: editable, or from git, a folder or a file; empty for an index
 
 
 class Command(Record, frozen=True):
@@ -48,6 +57,10 @@ class Python(Record, frozen=True):
     packages: tuple[Package, ...] = ()
     externally_managed: bool = False  # the system owns its packages, and pip refuses to change them
     installer: Installer = Installer()
+    compiler: Version = ""
+    bits: int | None = None
+    locale: str = ""
+    encoding: str = ""  # of a text file that is opened without one
 
     @property
     def of_project(self) -> Command | None:

@@ -11,6 +11,7 @@ def render(
     verbose: bool = False,
     fail_on: str = "error",
     on_screen: bool = False,
+    short: bool = False,
 ) -> str:
     if form == "json":
         from .saved import to_json
@@ -19,7 +20,7 @@ def render(
     if form == "markdown":
         from . import markdown
 
-        return markdown.render(report)
+        return markdown.render(report, short=short)
     if form in ("html", "notebook"):
         from . import html
 

@@ -9,8 +9,9 @@ import jinja2
 from ..model.report import Report
 from . import summary, words
 from .job import timeline
+from .page import page_of
 from .saved import to_block
-from .sections import charts, entry, sections
+from .sections import answer_charts, speed_charts
 from .verdict import verdict
 
 CODE = re.compile("“[^”]*”|`([^`“]+)`")  # another program's words stay as they are
@@ -32,11 +33,11 @@ def render(report: Report, *, page: bool = True) -> str:
         verdict=verdict(report),
         subject=summary.subject(report),
         tally=summary.tally(report),
-        entries=[entry(finding, report.facts) for finding in report.findings],
-        charts=list(charts(report)),
+        content=page_of(report),
+        answer_charts=list(answer_charts(report)),
+        speed_charts=list(speed_charts(report)),
         timeline=timeline(report, 120),
-        sections=sections(report),
-        block=to_block(report) if page else "",
+        block=to_block(report),
     )
 
 

@@ -9,12 +9,25 @@ from ..model.record import Record
 from ..model.report import Report
 from . import summary, words
 from .job import timeline
-from .saved import to_block
-from .sections import Bar, Entry, Section, entry, sections, trial_bars
+from .packages import related_packages
+from .page import MORE_ENVIRONMENT, Page, aligned, page_of
+from .saved import NO_DATA, SHORT, to_block
+from .sections import (
+    ENVIRONMENT,
+    NOT_EXAMINED,
+    OTHER_PACKAGES,
+    RELATED_PACKAGES,
+    Bar,
+    Entry,
+    Section,
+    trial_bars,
+)
 from .verdict import verdict
 
 MAX_CHARACTERS = 60_000  # GitHub takes 65,536, and the person needs room for words of their own
+SHORT_BYTES = 4_000
 TOO_LONG = "to fit a ticket"
+KEPT_IN_SHORT = (MORE_ENVIRONMENT, NOT_EXAMINED, RELATED_PACKAGES)
 MARKS = {"error": "Error", "warning": "Warning", "note": "Note"}
 
 
@@ -22,38 +35,60 @@ class Layout(Record, frozen=True, kw_only=True):
     """How much of a report is shown."""
 
     hidden: tuple[str, ...] = ()  # sections, by title
-    findings: int
-    data: Report | None  # what the block at the end carries
+    findings: int | None = None
+    brief_notes: bool = False  # a title for each
+    data: Report | None = None  # what the block at the end carries
 
 
-def render(report: Report) -> str:
-    for layout in _layouts(report):
-        text = "\n\n".join(_parts(report, layout)) + "\n"
+def render(report: Report, *, short: bool = False) -> str:
+    """Show as much as fits. A short report keeps its fixes and its environment, whatever their size."""
+    page = page_of(report)
+
+    def written(layout: Layout) -> str:
+        return "\n\n".join(_parts(report, page, layout, short)) + "\n"
+
+    for text in map(written, _short_layouts(page) if short else ()):
+        if len(text.encode(errors="replace")) <= SHORT_BYTES:
+            return text
+    for text in map(written, _layouts(report, page, short)):
         if len(text) <= MAX_CHARACTERS:
             break
     return text
 
 
-def _layouts(report: Report) -> Iterator[Layout]:
-    """From the whole report to ever less of it."""
-    python, count = report.facts.python, len(report.findings)
-    yield Layout(findings=count, data=report)
-    yield Layout(hidden=("Packages",), findings=count, data=report)
-    frameworks = tuple(package for package in python.packages if package.requires)
-    dropped = f"the list of {len(python.packages)} packages: dropped {TOO_LONG}"
-    lighter = replace(
-        report,
-        facts=replace(report.facts, python=replace(python, packages=frameworks)),
-        left_out=(*report.left_out, dropped),
-    )
-    inventories = ("Packages", "Checks", "Facts")
-    yield Layout(hidden=inventories, findings=count, data=report)
-    yield Layout(hidden=inventories, findings=count, data=lighter)
-    every_section = tuple(section.title for section in sections(report))
-    for data in (report, lighter, None):
-        for hidden, shown in ((inventories, 50), (inventories, 10), (every_section, 1)):
+def _short_layouts(page: Page) -> list[Layout]:
+    folded = tuple(section.title for section in page.folded)
+    tables = tuple(title for title in folded if title not in KEPT_IN_SHORT)
+    return [
+        Layout(),
+        Layout(hidden=(OTHER_PACKAGES,)),
+        Layout(hidden=(OTHER_PACKAGES,), brief_notes=True),
+        Layout(hidden=tables, brief_notes=True),
+        Layout(hidden=(*tables, RELATED_PACKAGES), brief_notes=True),
+    ]
+
+
+def _layouts(report: Report, page: Page, short: bool) -> Iterator[Layout]:
+    """List the layouts from the whole report to ever less of it."""
+    packages = (RELATED_PACKAGES, OTHER_PACKAGES)
+    carried: list[Report | None] = [None]
+    if short:
+        yield _short_layouts(page)[-2]
+    else:
+        python = report.facts.python
+        dropped = f"the list of {len(python.packages)} packages: dropped {TOO_LONG}"
+        kept = replace(python, packages=tuple(related_packages(python)))
+        lighter = replace(
+            report, facts=replace(report.facts, python=kept), left_out=(*report.left_out, dropped)
+        )
+        carried = [report, lighter, None]
+        yield Layout(data=report)
+        yield from (Layout(hidden=(OTHER_PACKAGES,), data=data) for data in (report, lighter))
+    every_section = (ENVIRONMENT, *(section.title for section in (*page.answer, *page.folded)))
+    for data in carried:
+        for hidden, shown in ((packages, 50), (packages, 10), (every_section, 1)):
             yield Layout(hidden=hidden, findings=shown, data=data)
-    yield Layout(hidden=every_section, findings=0, data=None)
+    yield Layout(hidden=every_section, findings=0)
 
 
 def escape(text: str) -> str:
@@ -67,42 +102,57 @@ def escape(text: str) -> str:
     return re.sub(r"^(\d+)([.)])", r"\1\\\2", re.sub(r"[@#](?=\w)|^#", "\\g<0>\u200b", text))
 
 
-def _parts(report: Report, layout: Layout) -> Iterator[str]:
+def _parts(report: Report, page: Page, layout: Layout, short: bool) -> Iterator[str]:
     answer = verdict(report)
     yield f"### mldoctor report: {escape(answer.text)}"
     yield escape(summary.subject(report))
-    entries = [entry(finding, report.facts) for finding in report.findings[: layout.findings]]
-    yield from (part for said in entries if said.severity != "note" for part in _finding(said))
+    entries = (*page.faults, *page.notes)[: layout.findings]
+    faults, notes = entries[: len(page.faults)], entries[len(page.faults) :]
+    yield from (part for fault in faults for part in _finding(fault))
     if report.combined and (together := trial_bars(report.combined)):
         yield from (escape(f"The fixes together, on {report.combined.workload}:"), _bars(together))
     if drawn := timeline(report, 50):
         lines = (f"{label:<12} {spark}  {text}".rstrip() for label, spark, text in drawn.rows)
         yield from (f"**{drawn.title}**", _fenced(lines))
-    if notes := [said for said in entries if said.severity == "note"]:
-        yield from _folded(
-            words.count(len(notes), "note"), (p for said in notes for p in _finding(said))
-        )
-    if more := len(report.findings) - len(entries):
-        yield f"{words.count(more, 'more finding')}: not shown, {TOO_LONG}."
-    for section in sections(layout.data or report):
-        if section.title in layout.hidden:
-            yield f"{section.title}: not shown, {TOO_LONG}."
-        elif section.detail:
-            yield from _folded(section.title, [_table(section)])
-        else:
+    for section in page.answer:
+        if section.title not in layout.hidden:
             yield from (f"**{section.title}**", _table(section))
+    if page.environment and ENVIRONMENT not in layout.hidden:
+        yield _fenced(line for row in page.environment for line in aligned(row))
+    if notes:
+        titles = "\n".join(f"- {escape(note.title)} ({escape(note.id)})" for note in notes)
+        whole = (part for note in notes for part in _finding(note))
+        yield from _folded(
+            words.count(len(notes), "note"), [titles] if layout.brief_notes else whole
+        )
+    for section in page.folded:
+        if section.title not in layout.hidden:
+            yield from _folded(section.title, [_table(section)])
     if layout.data:
         yield from _folded(
             "Data, for <code>mldoctor show</code> and <code>compare</code>",
             [f"```\n{to_block(layout.data)}\n```"],
         )
-    else:
-        yield f"The data is left out, {TOO_LONG}. Attach the report as a JSON file."
-    yield escape(
-        f"{summary.tally(report)} · mldoctor {report.mldoctor_version} · {report.facts.date}"
-    )
+    if omitted := _omitted(page, layout):
+        yield f"{omitted[0].upper()}{omitted[1:]}: not shown, {TOO_LONG}."
+    if not (layout.data or short):
+        yield f"{NO_DATA} Attach the report as a JSON file."
+    made = f"mldoctor {report.mldoctor_version} · {report.facts.date}"
+    yield escape(f"{summary.tally(report)} · {made}" + (f" · {SHORT}" if short else ""))
     if answer.next_step:
         yield escape(answer.next_step)
+
+
+def _omitted(page: Page, layout: Layout) -> str:
+    titles = [section.title for section in (*page.answer, *page.folded)]
+    omitted = [title.lower() for title in titles if title in layout.hidden]
+    if page.environment and ENVIRONMENT in layout.hidden:
+        omitted.append("the environment")
+    if page.notes and layout.brief_notes:
+        omitted.append("the notes' details")
+    if layout.findings is not None and (more := (*page.faults, *page.notes)[layout.findings :]):
+        omitted.append(words.count(len(more), "more finding"))
+    return ", ".join(omitted)
 
 
 def _finding(finding: Entry) -> Iterator[str]:

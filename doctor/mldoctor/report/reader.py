@@ -8,6 +8,7 @@ import math
 import os
 import re
 import zlib
+from collections.abc import Iterator
 from typing import Any, NoReturn
 
 import msgspec
@@ -17,12 +18,14 @@ from ..errors import UsageError
 from ..model.foreign import foreign
 from ..model.record import encodable
 from ..model.report import SCHEMA_VERSION, Report
-from .saved import BEGIN, END, from_data
+from .saved import BEGIN, END, NO_DATA, SHORT, from_data
 
 MAX_BYTES = 16 << 20
 MAX_DEPTH = 64
 MAX_CANDIDATES = 50
 QUOTING = re.compile(r"(?m)^[ \t\xa0>]+")
+OBJECT_START = re.compile(r'\{\s*"')
+SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 MAX_LOG_PREFIX = 300
 MAX_LOG_SOURCES = 10
@@ -45,14 +48,60 @@ def load(path: str | os.PathLike[str]) -> Report:
 def parse(text: str) -> Report:
     if not text.strip():
         raise UsageError("it is empty")
-    found = _json_reports(text) if text.lstrip().startswith("{") else []
-    found = found or _blocks(text) or _json_reports(QUOTING.sub("", text))
-    found = found or _logged_reports(text)
+    found = _reports(text)
     if not found:
-        _refuse(text)
+        values = list(_values_in_json(text))
+        inner = _texts(values)
+        found = [value for _, value in values if _is_report(value)]
+        found += [data for each in inner for data in _reports(each)]
+        if not found:
+            _refuse("\n".join([text, *inner]))
     if any(data != found[0] for data in found):  # a reply may quote the same one again
         raise UsageError(f"it holds {len(found)} reports; save each in a file of its own")
     return _validated(found[0])
+
+
+def _reports(text: str) -> list[Any]:
+    found = _json_reports(text) if text.lstrip().startswith("{") else []
+    return found or _blocks(text) or _json_reports(QUOTING.sub("", text)) or _logged_reports(text)
+
+
+def _values_in_json(text: str) -> Iterator[tuple[str, Any]]:
+    """Find the strings and reports inside other JSON, such as an API's answer, a log or a notebook.
+
+    Each comes with a name for its field, which also tells a log's stdout from its stderr.
+    """
+
+    def inside(field: str, value: Any) -> Iterator[tuple[str, Any]]:
+        if isinstance(value, str) or _is_report(value):
+            yield field, value
+        elif isinstance(value, list):
+            yield from (found for item in value for found in inside(field, item))
+        elif isinstance(value, dict):
+            stream = "stderr " if value.get("stream") == "stderr" else ""
+            yield from (
+                found for key, item in value.items() for found in inside(stream + key, item)
+            )
+
+    for data in _json_objects(text):
+        yield from inside("", data)
+
+
+def _texts(values: list[tuple[str, Any]]) -> list[str]:
+    """Join the strings of each field, and keep the texts that mention mldoctor."""
+    fields: dict[str, list[str]] = {}
+    for field, value in values:
+        if isinstance(value, str):
+            fields.setdefault(field, []).append(value)
+    texts = (COLOUR.sub("", _joined(field, pieces)) for field, pieces in fields.items())
+    return [text.replace("\r\n", "\n") for text in texts if "mldoctor" in text.lower()]
+
+
+def _joined(field: str, pieces: list[str]) -> str:
+    # Docker keeps each line's ending, and splits a long line into several records.
+    if field == "log" and any(piece.endswith("\n") for piece in pieces):
+        return "".join(pieces)
+    return "\n".join(piece.removesuffix("\n") for piece in pieces)
 
 
 def _logged_reports(text: str) -> list[Any]:
@@ -97,21 +146,27 @@ def _blocks(text: str) -> list[Any]:
 
 def _json_reports(text: str) -> list[Any]:
     """The JSON objects that look like reports, wherever they start."""
+    return list(filter(_is_report, _json_objects(text)))
+
+
+def _is_report(data: Any) -> bool:
+    is_versioned = isinstance(data, dict) and "schema_version" in data
+    return is_versioned and ("findings" in data or "mldoctor_version" in data)
+
+
+def _json_objects(text: str) -> Iterator[dict[str, Any]]:
     decoder = json.JSONDecoder(parse_float=_finite, parse_constant=_finite)
-    found, end = [], 0
-    starts = (match.start() for match in re.finditer(r'\{\s*"', text) if match.start() >= end)
-    for start in itertools.islice(starts, MAX_CANDIDATES):
+    end = failures = 0
+    while failures < MAX_CANDIDATES and (match := OBJECT_START.search(text, end)):
         try:
-            data, end = decoder.raw_decode(text, start)
+            data, end = decoder.raw_decode(text, match.start())
         except RecursionError:
             raise UsageError(f"it is nested deeper than the limit of {MAX_DEPTH} levels") from None
         except ValueError as error:
-            end = max(getattr(error, "pos", 0), start + 1)
+            end, failures = max(getattr(error, "pos", 0), match.start() + 1), failures + 1
             continue
-        if "schema_version" in data and ("findings" in data or "mldoctor_version" in data):
-            _check_depth(data)
-            found.append(encodable(data) if re.search(r"\\u[dD][89a-fA-F]", text) else data)
-    return found
+        _check_depth(data)
+        yield encodable(data) if SURROGATE.search(text, match.start(), end) else data
 
 
 def _finite(text: str) -> float:
@@ -136,12 +191,21 @@ def _check_depth(data: Any) -> None:
 def _refuse(text: str) -> NoReturn:
     if BEGIN in text or END in text or '"mldoctor_version"' in text:
         raise UsageError(CUT_OFF)
+    if SHORT in text:
+        raise UsageError(
+            "it was saved with --short, which leaves out the data; "
+            "save it again without --short, for example with -o report.md"
+        )
+    if NO_DATA in text:
+        raise UsageError("its data was too large for Markdown; save it again with -o report.json")
     if re.search(r"(?m)^[\s>]{0,20}mldoctor \S{1,3} ", text):
         raise UsageError(
             "it is mldoctor's terminal text, which holds no data; save with -o report.json"
         )
     if re.search(r"mldoctor( \w+)? report", text):
         raise UsageError(CUT_OFF)
+    if '<main class="mldoctor">' in text:
+        raise UsageError("it shows a report without its data; save with -o report.json")
     if text.lstrip()[0] in "{[":
         raise UsageError("it is not a report from mldoctor, though it may be another tool's JSON")
     raise UsageError("it holds no mldoctor report")

@@ -13,6 +13,9 @@ from ..model.report import DESELECTED, IGNORED, SCHEMA_VERSION, CheckResult, Rep
 
 BEGIN = "-----BEGIN MLDOCTOR REPORT-----"
 END = "-----END MLDOCTOR REPORT-----"
+# What Markdown says in place of that block. The reader looks for these, so they must not change.
+SHORT = "saved with --short"
+NO_DATA = "The data is left out, to fit a ticket."
 
 
 def to_data(report: Report) -> dict[str, Any]:

@@ -8,12 +8,16 @@ from ..model.facts import Facts
 from ..model.findings import Finding, Trial
 from ..model.record import Record
 from ..model.report import IGNORED, Comparison, Report
+from ..model.target import NATIVE_PACKAGE, Python
 from . import job, profile, shell, words
 from .inventory import inventory
+from .packages import by_installer, related_packages
 
 Row = tuple[str, ...]
 
 SHOWN_DIFFERENCES = 8
+NOT_EXAMINED = "Not examined"
+ENVIRONMENT, RELATED_PACKAGES, OTHER_PACKAGES = "Environment", "Related packages", "Other packages"
 
 
 class Section(Record, frozen=True, kw_only=True):
@@ -21,6 +25,8 @@ class Section(Record, frozen=True, kw_only=True):
     rows: tuple[Row, ...]
     heading: Row = ()
     detail: bool = False  # folded, or shown only with -v
+    is_answer: bool = True  # if not, a page folds it even where a terminal shows it
+    terminal_only: bool = False
     shares: tuple[float, ...] = ()  # one for each row, where a page can draw them as bars
 
 
@@ -119,6 +125,7 @@ def _sections(report: Report) -> Iterator[Section]:
             title="Precision",
             rows=_precision(facts),
             heading=("", "format", "support", "against float32", "error"),
+            is_answer=False,
         )
     if report.tuning:
         what = "Swaps" if report.comparison else "Changes"
@@ -138,7 +145,7 @@ def _sections(report: Report) -> Iterator[Section]:
         )
         tasks = tuple(job.task_rows(facts.job))
         yield Section(title="Processes", rows=tasks, heading=("", "CPUs", "by thread"), detail=True)
-    yield Section(title="Not examined", rows=tuple(_gaps(report)))
+    yield Section(title=NOT_EXAMINED, rows=tuple(_gaps(report)), is_answer=False)
     if not report.comparison or report.comparison.of == "command":
         timed = () if facts.untimed else facts.benchmarks
         yield Section(
@@ -146,16 +153,24 @@ def _sections(report: Report) -> Iterator[Section]:
             rows=tuple(words.speed(m, report.findings) for m in timed),
             detail=True,
         )
-        yield Section(title="Facts", rows=tuple(inventory(facts)), detail=True)
-        packages = ", ".join(
-            f"{package.name} {package.version}" for package in facts.python.packages
-        )
-        yield Section(title="Packages", rows=(((packages,),) if packages else ()), detail=True)
+        yield Section(title=ENVIRONMENT, rows=tuple(inventory(facts)), detail=True)
+        yield from _packages(facts.python)
     yield Section(
         title="Checks",
         rows=tuple((c.status, c.id, c.reason or "") for c in report.checks),
         detail=True,
+        terminal_only=True,
     )
+
+
+def _packages(python: Python) -> Iterator[Section]:
+    """List the packages, without the native ones that the environment's rows have."""
+    related = {package.name for package in related_packages(python)}
+    listed = [package for package in python.packages if not NATIVE_PACKAGE.fullmatch(package.name)]
+    rows = by_installer((package for package in listed if package.name in related), python)
+    yield Section(title=RELATED_PACKAGES, rows=tuple((row,) for row in rows), detail=True)
+    others = ", ".join(f"{p.name} {p.version}" for p in listed if p.name not in related)
+    yield Section(title=OTHER_PACKAGES, rows=((others,),) if others else (), detail=True)
 
 
 def _gaps(report: Report) -> Iterator[Row]:
@@ -233,8 +248,7 @@ def _comparison(comparison: Comparison) -> Iterator[Section]:
     )
 
 
-def charts(report: Report) -> Iterator[Chart]:
-    facts = report.facts
+def answer_charts(report: Report) -> Iterator[Chart]:
     if report.combined and (together := trial_bars(report.combined)):
         yield Chart(title=f"The fixes together, on {report.combined.workload}", bars=together)
     for gap in report.comparison.gaps if report.comparison else ():
@@ -243,6 +257,10 @@ def charts(report: Report) -> Iterator[Chart]:
             title=gap.title,
             bars=bars(*((name, rate, words.rate(rate, gap.unit)) for name, rate in sides)),
         )
+
+
+def speed_charts(report: Report) -> Iterator[Chart]:
+    facts = report.facts
     if facts.untimed or report.comparison:
         return
     for measurement in facts.benchmarks:

@@ -41,6 +41,9 @@ def probe() -> Dict[str, Any]:
         answer["dispatch"] = [name for name in core.__cpu_dispatch__ if features.get(name)]
         # NumPy has code for these too, and the CPU lacks them or a variable turned them off.
         answer["dispatch_off"] = [name for name in core.__cpu_dispatch__ if not features.get(name)]
+        baseline = " ".join(getattr(core, "__cpu_baseline__", ())) or "none"
+        used = " ".join(answer["dispatch"]) or "none"
+        answer["details"] = {"SIMD": f"{used} (baseline {baseline})"}
     return answer
 
 

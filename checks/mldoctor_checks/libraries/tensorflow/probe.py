@@ -25,7 +25,12 @@ def probe() -> Dict[str, Any]:
         "pool": native.pool("tensorflow", threads),
         "gpu": _gpu(),
         "jit_disabled": bool(eager and eager()),
+        "details": {"built for cuDNN": _build_info().get("cudnn_version")},
     }
+
+
+def _build_info() -> Any:
+    return getattr(getattr(tf, "sysconfig", None), "get_build_info", dict)()
 
 
 def _gpu() -> Dict[str, Any]:
@@ -40,7 +45,7 @@ def _gpu() -> Dict[str, Any]:
     count = len(tf.config.experimental.list_physical_devices("GPU"))  # this starts no device
     if not native.MAY_USE_GPU:  # or else the first operation, even on the CPU, would start them all
         tf.config.experimental.set_visible_devices([], "GPU")
-    built: Any = getattr(tf.sysconfig, "get_build_info", dict)()
+    built = _build_info()
     support = {
         "build": "mps" if count and build == "cpu" else build,  # Apple's plugin adds to a CPU build
         "visible": count,

@@ -1,5 +1,6 @@
 """PyTorch on the CPU, and whether it sees a GPU."""
 
+import contextlib
 import os
 import re
 import warnings
@@ -13,6 +14,12 @@ from mldoctor_worker.timing import Workload
 from . import on_device
 
 THREADS_AT_START = torch.get_num_threads()
+IN_CONFIG = {
+    "SIMD": r"CPU capability usage: (.+)",
+    "oneDNN": r"MKL-DNN v(\S+)",
+    "built with": r"- ((?:GCC|clang|MSVC) [\d.]+)(?![\s\S]*- clang \d)",  # clang claims to be GCC too
+    "built for cuDNN": r"CUDNN_VERSION=([\d.]+)",
+}
 
 
 def probe() -> Dict[str, Any]:
@@ -28,7 +35,21 @@ def probe() -> Dict[str, Any]:
         "capability": capability and capability.group(1).strip(),
         "mkldnn_disabled": not getattr(getattr(torch.backends, "mkldnn", None), "enabled", True),
         "anomaly_detection": torch.is_anomaly_enabled(),
+        "details": _details(config, gpu),
     }
+
+
+def _details(config: str, gpu: Dict[str, Any]) -> Dict[str, str]:
+    matches = {label: re.search(pattern, config) for label, pattern in IN_CONFIG.items()}
+    details = {label: match.group(1).strip() for label, match in matches.items() if match}
+    if getattr(torch.version, "debug", False):
+        details["build type"] = "debug"
+    # A cuDNN that does not load can end the process, so only one that has worked is asked.
+    if gpu.get("convolution") is True and gpu["build"] in ("cuda", "rocm"):
+        with contextlib.suppress(AttributeError, RuntimeError):
+            loaded = ".".join(map(str, torch._C._cudnn.getRuntimeVersion()))
+            details["cuDNN" if gpu["build"] == "cuda" else "MIOpen"] = loaded
+    return details
 
 
 def _blas(config: str) -> Dict[str, Any]:
