@@ -94,7 +94,7 @@ def test_an_unusual_python_is_called_so():
     ],
 )
 def test_the_kind_of_environment(python, kind):
-    assert f"Environment: {kind}, /env" in rows(python=python)
+    assert f"Python env: {kind}, /env" in rows(python=python)
 
 
 def test_a_wheel_in_a_conda_environment_is_told_from_condas_packages():

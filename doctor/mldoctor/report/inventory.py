@@ -150,7 +150,7 @@ def _python(python: Python) -> Rows:
             _shown("encoding {}", python.encoding),
         ),
     )
-    yield "Environment", f"{_kind_of(python)}, {python.prefix}"
+    yield "Python env", f"{_kind_of(python)}, {python.prefix}"
 
 
 def _kind_of(python: Python) -> str:
