@@ -1,16 +1,19 @@
-"""Files as people save them."""
+"""Reads text files, and the TOML and YAML in them."""
 
-import math
+import io
+import json
 import os
 import sys
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypeVar
+
+import msgspec
 
 from .errors import UsageError
 from .model.foreign import foreign
 
-# Latin-1 reads any bytes, so there is always a match. UTF-16 without its mark is left out, because
-# short files in the other encodings are too often taken for it.
-ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
+MAX_NESTING = 50
+UNREADABLE = "\ufffd"  # stands for bytes that are not valid in the file's encoding
+T = TypeVar("T")
 
 files_read: set[str] = set()  # by `read_text`, so that no output replaces one of them
 
@@ -38,22 +41,12 @@ def read_text(path: str | os.PathLike[str], most_bytes: int) -> str:
 
 
 def decode(data: bytes) -> str:
-    """The text, with \\n for every line ending, and without a mark, NULs or DOS's end of file."""
-    from charset_normalizer import from_bytes
+    """Return the text of UTF-8, UTF-16 or UTF-32 bytes, with \\n for every line ending.
 
-    # Code and data do not look like prose, so only one character is judged and nothing is refused
-    # for its looks. The whole file must still be valid in the encoding that is chosen.
-    match = from_bytes(
-        data,
-        cp_isolation=ENCODINGS,
-        steps=1,
-        chunk_size=1,
-        threshold=math.inf,
-        preemptive_behaviour=False,
-    ).best()
-    # UTF-16 without its mark has a NUL beside each Latin-1 character.
-    text = str(match).replace("\0", "").lstrip("\ufeff").rstrip("\x1a")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    No code page is guessed, since a wrong guess looks like text. Its letters become UNREADABLE,
+    which does no harm in a comment.
+    """
+    return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data), "replace").read()
 
 
 def parse_toml(text: str) -> dict[str, Any]:
@@ -65,6 +58,32 @@ def parse_toml(text: str) -> dict[str, Any]:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise UsageError(f"it is not valid TOML: {foreign(error)}") from None
+
+
+def parse_yaml(text: str) -> Any:
+    """Return lists, dictionaries and strings only, so 3.10 stays as it is written."""
+    import yaml
+
+    loader, depth = getattr(yaml, "CBaseLoader", yaml.BaseLoader), 0
+    try:
+        for event in yaml.parse(text, loader):  # loading would overflow the stack
+            depth += isinstance(event, yaml.CollectionStartEvent)
+            depth -= isinstance(event, yaml.CollectionEndEvent)
+            if depth > MAX_NESTING:
+                raise UsageError(f"it is nested deeper than the limit of {MAX_NESTING}")
+        return yaml.load(text, loader)
+    except yaml.YAMLError as error:  # its message quotes the line, which may hold a token
+        mark = getattr(error, "problem_mark", None)
+        where = f" at line {mark.line + 1}" if mark else ""
+        raise UsageError(f"it is not valid YAML{where}") from None
+
+
+def converted(data: Any, kind: type[T], name: str) -> T:
+    """Return parsed data as `kind`. `name` is what an error calls the file's format."""
+    try:
+        return msgspec.convert(data, kind)
+    except msgspec.ValidationError as error:
+        raise UsageError(f"it is not a valid {name}: {foreign(error)}") from None
 
 
 def table_in(data: Any, *keys: str) -> dict[str, Any]:

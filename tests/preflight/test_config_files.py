@@ -6,6 +6,7 @@ from helpers import write
 from mldoctor import config
 from mldoctor.decoding import decode
 from mldoctor.errors import UsageError
+from mldoctor.requirements.specs import parse_all
 
 PROJECT = '[project]\nname = "x"\n[tool.ruff]\nline-length = 100\n'
 OURS = '[tool.mldoctor]\nrequire = ["gpu"]\n'
@@ -47,9 +48,8 @@ MARKED = ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]
     [
         *(("\ufeff", name, ASCII + LATIN_1 + WINDOWS + WIDE) for name in MARKED),
         ("", "utf-8", ASCII + LATIN_1 + WINDOWS + WIDE),
-        ("", "cp1252", ASCII + LATIN_1 + WINDOWS),
-        ("", "utf-16-le", ASCII + LATIN_1),
-        ("", "utf-16-be", ASCII + LATIN_1),
+        ("", "utf-16-le", ASCII + LATIN_1 + WINDOWS + WIDE),
+        ("", "utf-16-be", ASCII + LATIN_1 + WINDOWS + WIDE),
     ],
 )
 def test_short_and_long_text_in_each_encoding(mark, encoding, texts, newline):
@@ -57,6 +57,20 @@ def test_short_and_long_text_in_each_encoding(mark, encoding, texts, newline):
         assert decode((mark + text.replace("\n", newline)).encode(encoding)) == text
 
 
-@pytest.mark.parametrize("encoding", ["gbk", "shift_jis"])
-def test_a_comment_in_another_code_page_spoils_nothing_else(encoding):
-    assert decode("# 日本、中文\nsix\n".encode(encoding)).split("\n")[1:] == ["six", ""]
+@pytest.mark.parametrize(
+    ("word", "encoding"),
+    [("Größe", "cp1252"), ("пакеты", "cp1251"), ("中文", "gbk"), ("一覧表", "shift_jis")],
+)
+def test_another_code_page_is_harmless_in_a_comment_and_refused_elsewhere(tmp_path, word, encoding):
+    path = tmp_path / "r.txt"
+    path.write_bytes(f"six # {word}\nrich\n".encode(encoding))
+    assert [need.text for need in parse_all([], [str(path)])] == ["six", "rich"]
+    path.write_bytes(f"six\n-e ./{word}\n".encode(encoding))
+    with pytest.raises(UsageError, match=r"line 2: .* save the file as UTF-8"):
+        parse_all([], [str(path)])
+
+
+def test_lines_that_powershell_appended_to_a_utf_8_file_are_refused(tmp_path):
+    (tmp_path / "r.txt").write_bytes(b"six\n" + "rich\r\n".encode("utf-16-le"))
+    with pytest.raises(UsageError, match=r"line 2: .* save the file as UTF-8"):
+        parse_all([], [str(tmp_path / "r.txt")])

@@ -87,6 +87,10 @@ def judged(need, requires=None, **installed):
         (f"git+{HOST}/y.git@v1#egg=x[a]&subdirectory=b", ["x[a]"]),
         (f"-e x[a] @ git+{HOST}/y.git", ["x[a]"]),
         (f"x @ {HOST}/${{VALUE}}/x.tar.gz", ["x"]),
+        *(
+            (line, ["a package (r.txt, line 1)"])
+            for line in ("-e quoted", "./built", f"{HOST}/x-1.0.tar.gz", "x-1.0.tar.gz", "-e gone")
+        ),
         ("x==${PIN}", ["x (r.txt, line 1)"]),
         ("${VALUE}", ["a package (r.txt, line 1)"]),
         ("x # a space follows \\ \ny", ["x", "y"]),
@@ -99,11 +103,7 @@ def test_what_a_line_means(line, shown):
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ("-e quoted", "which package"),
-        ("./built", "which package"),
-        (f"{HOST}/foo-1.0.tar.gz", "which package"),
-        ("foo-1.0.tar.gz", "archive that this line names does not exist"),
-        ("-e scipy", "no folder"),
+        ("libs/gone", "not a valid requirement"),
         ("x --unknown", "option"),
         ("x -C 'a", "open quote"),
         ("x=1", "needs =="),
@@ -179,6 +179,54 @@ def test_extras_are_followed_through_installed_metadata(bare, tmp_path):
     assert SECRET not in json.dumps(data)
     write(bare.site, {"y-1.dist-info/METADATA": "Name: y"})
     assert run("preflight", "--python", bare.folder, "-r", "r.txt").returncode == 0
+
+
+@pytest.mark.parametrize("text", ["", " \r\n", "\ufeff"])
+def test_an_empty_file_is_refused(text):
+    with pytest.raises(UsageError, match=r"r\.txt: it is empty"):
+        needs(text)
+
+
+ORIGIN = {"url": f"{HOST}/a/b.git", "subdirectory": "", "revision": "v1", "commit": "abcdef123456"}
+
+
+@pytest.mark.parametrize(
+    ("line", "fits"),
+    [
+        (f"git+{HOST}/a/b", True),
+        ("git+ssh://git@example.invalid/a/b.git@v1", True),
+        ("git+https://me:${VALUE}@example.invalid/a/b/@abcdef1", True),
+        (f"git+{HOST}/a/b@v2", False),
+        (f"git+{HOST}/a/b@a", False),
+        (f"git+{HOST}/fork/b", False),
+        (f"git+{HOST}/a/b#subdirectory=c", False),
+    ],
+)
+def test_which_links_are_the_origin_of_a_package(line, fits):
+    assert needs(line)[0].package.link.is_origin(ORIGIN) == fits
+
+
+def test_an_installed_packages_origin_decides_a_line_that_names_none(bare, tmp_path):
+    def origin(name, **record):
+        folder = f"{name}-1.dist-info"
+        metadata = f"Name: {name}\nRequires-Dist: y; extra == 'a'"
+        return {f"{folder}/METADATA": metadata, f"{folder}/direct_url.json": json.dumps(record)}
+
+    write(tmp_path, {"old/setup.py": ""})
+    files = {"old.egg-link": f"{tmp_path}/old/src\n../", "old.egg-info/PKG-INFO": "Name: old"}
+    files |= origin("built", url=(tmp_path / "built").as_uri(), dir_info={"editable": True})
+    files |= origin("clip", url=f"{HOST}/clip.git", vcs_info={"commit_id": "abc"})
+    write(bare.site, files | origin("unnamed", url="http://["))
+    met = ["-e built", "-e old", f"git+{HOST}/clip", "./gone ; os_name == 'none'", "clip"]
+    write(tmp_path, {"r.txt": "\n".join([*met, f"git+{HOST}/{SECRET}", "-e built[a]", "six"])})
+    data = report("preflight", "--python", bare.folder, "-r", "r.txt", "--no-redact")
+    found = [f["summary"] for f in data["findings"] if f["id"].startswith("require.")]
+    assert [summary.replace(" is required, but mldoctor found", ":") for summary in found] == [
+        "a package (r.txt, line 6): no package that was installed from that link or path.",
+        "a package (r.txt, line 7): no y, and an extra needs y.",
+        "six: no six.",
+    ]
+    assert SECRET not in json.dumps(data)
 
 
 def install_arguments(need, **installed):
@@ -293,6 +341,7 @@ def test_lines_are_read_as_pip_reads_them(lines):
     pytest.importorskip("pip")
     from pip._internal.exceptions import PipError
 
+    assume("".join(lines).strip())
     with open("r.txt", "w", encoding="utf-8") as file:
         file.write("\n".join(lines))
     try:

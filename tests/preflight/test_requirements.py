@@ -274,7 +274,7 @@ def test_pips_files_as_people_save_them(tmp_path, encoding):
     ("line", "said"),
     [
         ("numpy=1.0", "line 2"),
-        ("git+https://a:b@x.invalid/y", "which package"),
+        ("s3://a:b@x.invalid/y", "not a valid requirement"),
         ("-r gone.txt", "cannot be read"),
     ],
 )

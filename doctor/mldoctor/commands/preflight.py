@@ -22,13 +22,14 @@ from ..model.plugin import Probe
 from ..model.record import known_or, printable
 from ..model.report import NOTHING_REQUIRED, CheckResult, Report
 from ..model.target import ProbeFailure
-from ..packages.files import expanded, file_in_sight
+from ..packages.files import file_in_sight
 from ..packages.need import Need
 from ..process.pool import WorkerPool
 from ..process.worker import Worker
 from ..registry import Registry
 from ..report.preflight import REPLACED
 from ..report.words import some
+from ..requirements.from_files import applied_to
 from ..requirements.lookups import look_up, wanted_with_extras
 from ..requirements.specs import shown
 from ..requirements.verify import unmet
@@ -52,7 +53,7 @@ def preflight(
         target = Target(session.pool, environment)
         required = _required_libraries(session, needs, reader) if fail_on == "warning" else []
         facts = _gather(session, target, needs, benchmarks, required)
-        needs = expanded(needs, facts.markers)
+        needs = applied_to(target, facts, needs)
         extra = look_up(needs, facts, target)
     # The checks draw nothing from a requirement's timing.
     evaluation = evaluate(

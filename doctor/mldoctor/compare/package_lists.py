@@ -1,69 +1,109 @@
-"""Reads a side that is a list of packages: `pip freeze` output, a lock file or a saved report.
+"""Reads a side that is a list of packages: an export of pip or conda, a lock file or a report.
 
 The file may be a stranger's, so only names and versions leave this module.
 """
 
-import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from packaging.markers import default_environment
 from packaging.utils import canonicalize_name
+from packaging.version import Version
 
-from ..decoding import parse_toml, read_text
-from ..errors import UsageError
+from ..decoding import read_text
+from ..errors import UsageError, ignoring
+from ..libraries.installed import installed_libraries
 from ..model.foreign import foreign
 from ..model.record import Record
-from ..packages.files import expanded
+from ..packages.choice import Choice
+from ..packages.conda_specs import PYTHON_BUILD, MatchSpec
+from ..packages.files import expanded, read_texts
 from ..packages.install import Install
-from ..packages.lock_files import pinned, read_lock
-from ..packages.need import Need, for_entry
-from ..packages.pip_files import read_requirement_lines
-from ..packages.project_files import Choice
+from ..packages.need import Need, pinned
 from ..report import reader
 from ..report.saved import BEGIN
 
 MAX_PINS = 2000
-LOCK_FILE = re.compile(r"(?m)^\[\[packages?\]\]")
+# Conda's packages that have another name on an index. So do those that end in -base.
+INDEX_NAMES = {
+    "brotli-python": "brotli",
+    "dask-core": "dask",
+    "msgpack-python": "msgpack",
+    "pytables": "tables",
+    "python-graphviz": "graphviz",
+    "python-tzdata": "tzdata",
+    "python-xxhash": "xxhash",
+}
 
 
 class PackageList(Record, frozen=True, kw_only=True):
     needs: list[Need]
     python: str | None = None  # its version, if the file says
+    is_conda: bool = False
 
-    def for_python(self, markers: Mapping[str, str]) -> dict[str, str | None]:
-        """Return the versions by name. None is for a package that does not come from an index."""
+    def for_python(
+        self, markers: Mapping[str, str], installed: Collection[str] = ()
+    ) -> dict[str, str | None]:
+        """Return the versions by name. None is for a package that does not come from an index.
+
+        `installed` names the distributions of the environment that will run the list.
+        """
+        needs = expanded(self.needs, markers)
+        of_conda = (_on_an_index(need.conda, installed) for need in needs if need.conda)
         versions: dict[str, str | None] = {}
         required = set()
-        for need in expanded(self.needs, markers):
+        for need in [*filter(None, of_conda), *needs]:  # pip runs after conda
+            package = need.package
+            if package is None or package.link:  # the other side lends what came from a link
+                continue
             if need.private:  # an index must not be told a variable's value
                 raise UsageError(f"{need.text} is named through a variable")
-            wanted = need.package.requirement if need.package else None
-            if need.package and wanted and (not wanted.marker or wanted.marker.evaluate(markers)):
-                name = canonicalize_name(wanted.name)
+            wanted = package.requirement
+            if not wanted.marker or wanted.marker.evaluate(markers):
                 exact = [s.version for s in wanted.specifier if s.operator in ("==", "===")]
-                if need.package.linked or (exact and "*" not in exact[0]):
-                    versions[name] = None if need.package.linked else exact[0]
-                required |= set() if need.only_if_installed else {name}
+                if package.linked or (exact and "*" not in exact[0]):
+                    versions[package.name] = None if package.linked else exact[0]
+                required |= set() if need.only_if_installed else {package.name}
         if loose := sorted(required - versions.keys()):
-            advice = "Use the output of pip freeze, or a lock file"
+            advice = "Use the output of pip freeze or conda list --export, or a lock file"
             raise UsageError(f"it gives no exact version of {foreign(loose[0])}. {advice}")
         return {name: version for name, version in versions.items() if name in required}
 
 
+def _on_an_index(spec: MatchSpec, installed: Collection[str]) -> Need | None:
+    """The same package as a wheel. An index may give a native library's name to a stranger."""
+    name = _index_name(spec.name)
+    if not (name in installed if spec.build == "*" else PYTHON_BUILD.search(spec.build)):
+        return None
+    with ignoring(ValueError):  # a version that only conda allows
+        return pinned(name, spec.exact_version and str(Version(spec.exact_version)), Install())
+    return None
+
+
+def _index_name(conda_name: str) -> str:
+    """Conda names a library by its title, and splits it into parts such as py-NAME and NAME-core."""
+    name = canonicalize_name(conda_name).removesuffix("-base")
+    for probe in (library.probe for library in installed_libraries().values()):
+        is_title = name.removeprefix("py-").removesuffix("-core") == probe.title.lower()
+        if is_title and probe.distributions and name not in probe.distributions:
+            return probe.distributions[0]
+    return INDEX_NAMES.get(name, name)
+
+
 def read_list(path: str) -> PackageList:
-    text, python = read_text(path, reader.MAX_BYTES), None
+    text = read_text(path, reader.MAX_BYTES)
+    markers = {name: str(value) for name, value in default_environment().items()}
+    python: str | None
     if BEGIN in text or '"schema_version"' in text:
         saved = reader.parse(text).facts.python
         needs = [pinned(package.name, package.version, Install()) for package in saved.packages]
-        python = saved.version
-    elif LOCK_FILE.search(text):
-        needs = read_lock(path, parse_toml(text), Choice(is_all=True))
+        python, conda = saved.version, {}
     else:
-        listing = read_requirement_lines(text.split("\n"), path, path, skips_unnamed=True)
-        needs = [for_entry(entry, Install()) for entry in listing.entries]
-    packages = PackageList(needs=needs, python=python)
-    versions = packages.for_python({name: str(v) for name, v in default_environment().items()})
-    if not any(versions.values()):
+        needs = read_texts({path: text}, Choice(is_all=True))
+        conda = {n.conda.name: n.conda.exact_version for n in expanded(needs, markers) if n.conda}
+        python = conda.get("python")
+    packages = PackageList(needs=needs, python=python, is_conda=bool(conda))
+    versions = packages.for_python(markers)
+    if not any([*versions.values(), *conda.values()]):
         raise UsageError("it lists no package with its version, as in NAME==1.2.3")
     if len(versions) > MAX_PINS:
         raise UsageError(f"it lists more than the limit of {MAX_PINS} packages")

@@ -169,6 +169,9 @@ class InstallCommands(Record, frozen=True, kw_only=True):
         is_pixi = project.manager == "pixi"
         groups: dict[Words, list[str]] = {}
         for spec in specs:
-            groups.setdefault(project.declared.get(name_in(spec), ()), []).append(spec)
+            group = project.declared.get(name_in(spec), ())
+            if (project.manager, action) == ("poetry", "remove"):  # it looks in every extra itself
+                group = tuple(word for word in group if not word.startswith("--optional="))
+            groups.setdefault(group, []).append(spec)
         kind = ("--pypi",) if is_pixi and is_wheel else ()
         return [(*start, *kind, *group, *options, *some) for group, some in groups.items()]

@@ -1,33 +1,44 @@
-"""Reads conda's environment.yml."""
+"""Reads conda's environment.yml, the lists that `conda list` prints, and conda-lock.yml."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
+from packaging.utils import canonicalize_name
+
+from ..decoding import converted
 from ..errors import UsageError
+from ..model.record import Record
+from .choice import Choice
 from .conda_specs import parse_match_spec
 from .install import Install, is_lasting_file
-from .need import Need, for_entry
+from .need import Destination, Need, deferred, for_conda, for_entry, for_other_platform, pinned
 from .pip_files import read_requirement_lines
 
-# mamba's `sel(linux): name` lines, by the target's sys_platform.
-SELECTORS = {
-    "linux": ("linux",),
-    "osx": ("darwin",),
-    "win": ("win32",),
-    "unix": ("linux", "darwin"),
-}
-MAX_NESTING = 50
+SELECTOR = re.compile(r"sel\((linux|osx|win|unix)\)")  # mamba's
+ADVICE = "Make a conda environment from the file."
+PIP_BUILDS = (
+    "pypi_0",
+    "<pip>",
+    "dev_0",
+)  # what `conda list` shows for a package that pip installed
 
 
-def read_environment_file(path: str, text: str) -> list[Need]:
-    document = _parse(text)
+class LockedPackage(Record, frozen=True):
+    name: str
+    version: str
+    manager: str
+    platform: str
+    url: str
+    category: str = "main"
+
+
+def read_environment_file(path: str, document: Any) -> list[Need]:
     dependencies = document.get("dependencies") if isinstance(document, dict) else None
-    if not isinstance(dependencies, list):
+    if not dependencies or not isinstance(dependencies, list):
         raise UsageError("it has no list of dependencies, so it is not a conda environment file")
-    how = Install(
-        advice="Make a conda environment from the file.",
-        conda_file=path if is_lasting_file(path) else "",
-    )
+    is_usable = is_lasting_file(path) and path.endswith((".yml", ".yaml"))
+    how = Install(advice=ADVICE, conda_file=path if is_usable else "")
     needs, pip_lines = [], []
     for number, entry in enumerate(dependencies, 1):
         try:
@@ -41,20 +52,50 @@ def read_environment_file(path: str, text: str) -> list[Need]:
     return needs + [for_entry(entry, how) for entry in listing.entries]
 
 
-def _parse(text: str) -> Any:
-    import yaml
+def read_package_list(path: str, text: str) -> list[Need]:
+    """Read the output of `conda list`: plain, with --export, or with --explicit."""
+    has_wheels = any(build in text for build in PIP_BUILDS)  # conda cannot install those
+    how = Install(
+        advice=ADVICE, conda_list=path if is_lasting_file(path) and not has_wheels else ""
+    )
+    needs = []
+    for number, line in enumerate(text.split("\n"), 1):
+        line = re.split(r"(?:^|\s)#", line)[0].strip()
+        words = line.replace("=", " ").split()
+        try:
+            if len(words) > 2 and words[2] in PIP_BUILDS:
+                needs.append(pinned(words[0], words[1], Install(advice="Install it with pip.")))
+            elif line and line != "@EXPLICIT":
+                is_table = not re.search("[=<>]", line)  # its last column is the channel
+                needs.append(
+                    for_conda(parse_match_spec(" ".join(words[:3]) if is_table else line), how)
+                )
+        except UsageError as error:
+            raise UsageError(f"line {number}: {error}") from None
+    if not needs:
+        raise UsageError("it lists no package")
+    return needs
 
-    # The parser takes quadratic time on deep nesting.
-    if re.search(rf"(?:[\[{{]\s*){{{MAX_NESTING}}}", text):
-        raise UsageError(f"it is nested deeper than the limit of {MAX_NESTING}")
-    try:
-        return yaml.load(text, yaml.BaseLoader)  # this one leaves 3.10 as text, and runs nothing
-    except RecursionError:
-        raise UsageError(f"it is nested deeper than the limit of {MAX_NESTING}") from None
-    except yaml.YAMLError as error:  # its message quotes the line, which may hold a token
-        mark = getattr(error, "problem_mark", None)
-        where = f" at line {mark.line + 1}" if mark else ""
-        raise UsageError(f"it is not valid YAML{where}") from None
+
+def read_conda_lock(path: str, data: dict[str, Any], choice: Choice) -> list[Need]:
+    """A group is one of the file's categories."""
+    packages = converted(data["package"], list[LockedPackage], "conda-lock.yml")
+    chosen = ("main", *choice.among((), {package.category for package in packages}).groups)
+    how = Install(advice="Make an environment from the file with `conda-lock install`.")
+
+    def expand(target: Destination) -> Iterator[Need]:
+        own = [package for package in packages if package.platform == target.conda_platform]
+        if not own:
+            yield for_other_platform(path, target)
+        for package in (p for p in own if canonicalize_name(p.category) in chosen):
+            if package.manager == "conda":
+                yield for_conda(parse_match_spec(package.url), how)
+            elif package.url.startswith("git+"):  # its version is then a commit
+                yield pinned(package.name, None, how, is_linked=True)
+            else:
+                yield pinned(package.name, package.version, how)
+
+    return [deferred(path, expand)]
 
 
 def _texts(lines: Any) -> list[str]:
@@ -65,17 +106,10 @@ def _texts(lines: Any) -> list[str]:
 
 def _need(entry: Any, how: Install) -> Need:
     if isinstance(entry, str):
-        spec = parse_match_spec(entry)
-        return Need(text=str(spec), kind="conda", conda=spec, how_to_install=how)
-    for name, platforms in SELECTORS.items():
-        if isinstance(entry, dict) and isinstance(text := entry.get(f"sel({name})"), str):
-            return _only_on(platforms, _need(text, how))
+        return for_conda(parse_match_spec(entry), how)
+    if isinstance(entry, dict) and len(entry) == 1:
+        ((key, text),) = entry.items()
+        if (selector := SELECTOR.fullmatch(key)) and isinstance(text, str):
+            need, system = _need(text, how), selector[1]
+            return deferred(need.text, lambda t: [need] if system in t.conda_selectors else [])
     raise UsageError("it is neither a conda requirement nor a pip: list")
-
-
-def _only_on(platforms: tuple[str, ...], need: Need) -> Need:
-    return Need(
-        text=need.text,
-        kind="lock",
-        expand=lambda markers: [need] if markers["sys_platform"] in platforms else [],
-    )

@@ -4,6 +4,7 @@ import fnmatch
 import math
 import re
 from itertools import zip_longest
+from urllib.parse import unquote
 
 from ..errors import UsageError
 from ..model.record import Record
@@ -12,6 +13,8 @@ MAX_LENGTH = 500
 NAME_AND_REST = re.compile(r"(\w[\w.+-]*?)((?:[\s=<>!~\[*].*)?)")
 CLAUSE = re.compile(r"(==|!=|<=|>=|~=|<|>|=)?((?:\d+!)?\w[\w.+*]*|\*)")
 IN_BRACKETS = re.compile(r"""(\w+)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^,\s\]]+))""")
+PACKAGE_FILE = re.compile(r"([\w.+-]+)-([^-/]+)-([^-/]+)\.(?:conda|tar\.bz2)(?:#\S*)?")
+PYTHON_BUILD = re.compile(r"py(\d|h|_)")  # as in py311h1a2b_0, pyhd8ed1ab_0 and cpu_py3.12_0
 Part = tuple[int, float | str]  # letters sort before numbers
 ZERO: Part = (1, 0)
 
@@ -29,6 +32,12 @@ class MatchSpec(Record, frozen=True, kw_only=True):
         gap = "" if self.version[0] in "=<>!~" else " "
         return self.name if self.version == "*" else self.name + gap + self.version
 
+    @property
+    def exact_version(self) -> str | None:
+        """The version of an export's line. Without a build, that is written as NAME=1.2.3."""
+        version = self.version.lstrip("=")
+        return version if re.fullmatch(r"\w[\w.+!]*", version) else None
+
     def fits_version(self, version: str) -> bool:
         choices = (choice.split(",") for choice in self.version.split("|"))
         return any(all(_holds(clause, version) for clause in clauses) for clauses in choices)
@@ -38,16 +47,19 @@ class MatchSpec(Record, frozen=True, kw_only=True):
 
 
 def parse_match_spec(text: str) -> MatchSpec:
-    """An error never repeats the text."""
+    """Read a requirement, or the URL of a package's file. An error never repeats the text."""
     invalid = UsageError("it is not a conda requirement such as numpy=1.26 or numpy>=1.26,<2")
+    if file := PACKAGE_FILE.fullmatch(unquote(text.strip().rpartition("/")[2])[:MAX_LENGTH]):
+        text = " ".join(file.groups())
     match = len(text) <= MAX_LENGTH and NAME_AND_REST.fullmatch(text.rpartition("::")[2].strip())
     if not match:
         raise invalid
     rest, _, brackets = match[2].partition("[")
     rest = re.sub(r"(?<=[=<>,|])\s+|\s+(?=[,|])", "", rest.strip())
     version, *build = re.split(r"\s+|(?<![=<>!~,|])(?<=.)=(?!=)", rest)
-    # One = means "starts with", except before a build, where it only separates.
-    if build and re.fullmatch("=[^=,|]+", version):
+    # One = means "starts with", except before an exact build, where it only separates.
+    is_exact = build and "*" not in build[0] and re.fullmatch("=[^=,|]+", version)
+    if is_exact or version == "=*":
         version = version[1:]
     keys = {key: "".join(values) for key, *values in IN_BRACKETS.findall(brackets)}
     version = keys.get("version", version).replace(" ", "") or "*"

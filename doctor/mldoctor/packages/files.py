@@ -1,57 +1,80 @@
-"""Tells the kinds of file that `preflight -r` reads apart, and gathers what they require."""
+"""Tells the formats of package files apart, and gathers what the files require."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from packaging.utils import canonicalize_name
 
-from ..decoding import parse_toml, read_text
+from ..decoding import parse_toml, parse_yaml, read_text, table_in
 from ..errors import UsageError
+from ..model.installer import Installer
 from . import install
-from .need import Need, for_entry
+from .choice import Choice
+from .need import Destination, Need, for_entry
 from .pip_files import read_requirements
 
-MAX_TOML_BYTES = 16 << 20
-MAX_YAML_BYTES = 1 << 20
-YAML = (".yml", ".yaml")
+MAX_BYTES = 16 << 20
 # The most exact first.
 USUAL_NAMES = (
-    *("uv.lock", "pylock.toml", "requirements.txt"),
-    *("environment.yml", "environment.yaml", "pyproject.toml"),
+    *("uv.lock", "pixi.lock", "poetry.lock", "pdm.lock", "pylock.toml", "requirements.txt"),
+    *("environment.yml", "environment.yaml", "pixi.toml", "pyproject.toml"),
 )
-NOT_READ = {
-    "poetry.lock": "its pyproject.toml, or the output of `poetry export`",
-    "pixi.toml": "the output of `pixi workspace export conda-environment`",
-    "pixi.lock": "the output of `pixi workspace export conda-environment`",
-    "pdm.lock": "the output of `pdm export`",
-    "pipfile.lock": "the output of `pipenv requirements`",
+# Each syntax, with the endings of its file names, and lines that no requirements file of pip has.
+SYNTAXES = {
+    "toml": (
+        (".toml", "uv.lock", "poetry.lock", "pdm.lock"),
+        r"\[\[?[\w.-]+\]\]?$|lock-version *=",
+    ),
+    "yaml": ((".yml", ".yaml", "pixi.lock"), r"(dependencies|environments|package):"),
+    "json": (("pipfile.lock",), r'\s{0,8}\{?"_meta":'),
+    "conda": (
+        (),
+        r"@EXPLICIT|[\w.-]+=[\w.+!]+=[\w.+]+ *$|[\w.-]+ +\d[\w.+!]* +\w+( +[\w/.:-]+)? *$",
+    ),
 }
+CONDA_HEADER = re.compile(r"# (This file may be used to create an env|packages in environment at)")
 
 
 def read_files(paths: Sequence[str], extras: Iterable[str], groups: Iterable[str]) -> list[Need]:
     extras, groups = (tuple(map(canonicalize_name, names)) for names in (extras, groups))
-    in_toml = [path for path in paths if _is_toml(path)]
-    in_yaml = [path for path in paths if path.lower().endswith(YAML)]
-    if (extras or groups) and not in_toml:
-        raise UsageError("--extra and --group need -r with a pyproject.toml or a lock file")
-    of_pip = [path for path in paths if path not in in_toml + in_yaml]
-    listing = read_requirements(of_pip)
-    from_files = install.for_files(of_pip, listing)
-    needs = [for_entry(e, install.for_entry(e, listing, from_files)) for e in listing.entries]
-    for path in in_toml + in_yaml:
+    texts = {}
+    for path in dict.fromkeys(paths):
         with _naming(path):
-            whole = os.path.expanduser(path)
-            needs += _read_toml(whole, extras, groups) if path in in_toml else _read_yaml(whole)
-    return needs
+            texts[path] = read_text(path, MAX_BYTES)
+    return read_texts(texts, Choice(extras=extras, groups=groups))
 
 
-def expanded(needs: Iterable[Need], markers: Mapping[str, str]) -> list[Need]:
-    """With each lock file replaced by the packages that it installs on the target."""
-    found = []
+def read_texts(texts: Mapping[str, str], choice: Choice) -> list[Need]:
+    """Return what these files require, given the text of each path."""
+    needs, of_pip = [], {}
+    for path, text in texts.items():
+        with _naming(path):
+            if not text.strip():
+                raise UsageError("it is empty, so it lists no package")
+            if syntax := _syntax(path, text):
+                needs += _read(syntax, os.path.expanduser(path), text, choice)
+            else:
+                of_pip[path] = text
+    if (choice.extras or choice.groups) and not any(_has_choices(*item) for item in texts.items()):
+        raise UsageError("--extra and --group need -r with a project file or a lock file")
+    listing = read_requirements(of_pip)
+    from_files = install.for_files(list(of_pip), listing)
+    return [
+        for_entry(e, install.for_entry(e, listing, from_files)) for e in listing.entries
+    ] + needs
+
+
+def expanded(
+    needs: Iterable[Need], markers: Mapping[str, str], installer: Installer | None = None
+) -> list[Need]:
+    """Replace each need that stands for a file with what the file requires of the target."""
+    target = Destination(markers, installer or Installer())
+    found: list[Need] = []
     for need in needs:
         with _naming(need.text):
-            found += need.expand(markers) if need.expand else [need]
+            found += need.expand(target) if need.expand else [need]
     return distinct(found)
 
 
@@ -62,17 +85,31 @@ def distinct(needs: Iterable[Need]) -> list[Need]:
 def _identity(need: Need) -> tuple[object, ...]:
     """Equal for needs that ask the same. Two links can look alike and name different versions."""
     asked = (need.package.requirement, *need.package.extras_need) if need.package else ()
-    return (need.text, need.only_if_installed, need.expand, *map(str, asked))
+    link = need.package and need.package.link
+    return (need.text, need.only_if_installed, need.expand, link, *map(str, asked))
 
 
 def file_in_sight() -> str | None:
     return next((name for name in USUAL_NAMES if os.path.isfile(name)), None)
 
 
-def _is_toml(path: str) -> bool:
-    """Rye's requirements.lock, and others of that ending, are in pip's format."""
-    name = os.path.basename(path).lower()
-    return name.endswith((".toml", "uv.lock", ".py.lock")) or name in NOT_READ
+def _syntax(path: str, text: str) -> str | None:
+    """None for pip's format. The contents decide for a name such as requirements.txt, or a pipe."""
+    for syntax, (endings, _) in SYNTAXES.items():
+        if path.lower().endswith(endings):
+            return syntax
+    for syntax, (_, line) in SYNTAXES.items():
+        if re.search(f"(?m)^({line})", text):
+            return syntax
+    # People turn an export into pip's format, and leave its header.
+    return "conda" if CONDA_HEADER.match(text) and "==" not in text else None
+
+
+def _has_choices(path: str, text: str) -> bool:
+    """Whether the format has extras or groups. Of the YAML files, only the locks do."""
+    syntax = _syntax(path, text)
+    is_lock = syntax == "yaml" and re.search("(?m)^(environments|package):", text)
+    return syntax in ("toml", "json") or bool(is_lock)
 
 
 @contextmanager
@@ -83,18 +120,31 @@ def _naming(path: str) -> Iterator[None]:
         raise UsageError(f"{path}: {error}") from None
 
 
-def _read_toml(path: str, extras: tuple[str, ...], groups: tuple[str, ...]) -> list[Need]:
-    from .lock_files import read_lock
-    from .project_files import Choice, read_pyproject
+def _read(syntax: str, path: str, text: str, choice: Choice) -> list[Need]:
+    # These are slow to import, and a requirements file needs none of them.
+    from . import conda_files, lock_files, pixi_files, poetry_locks, project_files
 
-    if instead := NOT_READ.get(os.path.basename(path).lower()):
-        raise UsageError(f"mldoctor does not read this kind of file. Give -r {instead}")
-    data, choice = parse_toml(read_text(path, MAX_TOML_BYTES)), Choice(extras=extras, groups=groups)
-    is_lock = "lock-version" in data or path.lower().endswith(".lock")
-    return read_lock(path, data, choice) if is_lock else read_pyproject(path, data, choice)
-
-
-def _read_yaml(path: str) -> list[Need]:
-    from .conda_files import read_environment_file
-
-    return read_environment_file(path, read_text(path, MAX_YAML_BYTES))
+    if syntax == "conda":
+        return conda_files.read_package_list(path, text)
+    if syntax == "json":
+        return lock_files.read_pipenv_lock(path, text, choice)
+    if syntax == "yaml":
+        data = parse_yaml(text)
+        if table_in(data, "environments"):
+            return pixi_files.read_lock(path, data, choice)
+        if table_in(data, "metadata") and "package" in data:
+            return conda_files.read_conda_lock(path, data, choice)
+        return conda_files.read_environment_file(path, data)
+    data, name = parse_toml(text), os.path.basename(path).lower()
+    if "lock-version" in data or name.startswith("pylock."):
+        return lock_files.read_pylock(path, data, choice)
+    if "metadata" in data:
+        return poetry_locks.read_lock(path, data, choice)
+    if isinstance(data.get("package"), list) or name.endswith("uv.lock"):
+        return lock_files.read_uv_lock(path, data, choice)
+    is_manifest = "workspace" in data or "channels" in table_in(data, "project")
+    if is_manifest or name == "pixi.toml" or table_in(data, "tool", "pixi"):
+        return pixi_files.read_manifest(path, data, choice)
+    if name == "pipfile":
+        raise UsageError("mldoctor does not read a Pipfile. Give -r its Pipfile.lock")
+    return project_files.read_pyproject(path, data, choice)

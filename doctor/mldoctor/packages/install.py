@@ -5,12 +5,16 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
+from packaging.specifiers import SpecifierSet
 
 from ..model.facts import Facts
 from ..model.record import Record
 from .pip_files import ListedPackage, Listing
 from .pip_targets import WantedPackage
 from .sources import file_with_source
+
+PYLOCK_PIP = SpecifierSet(">=26.1")
+PYTHONS_OF_PYLOCK_PIP = SpecifierSet(">=3.10")
 
 
 class Install(Record, frozen=True, kw_only=True):
@@ -19,7 +23,9 @@ class Install(Record, frozen=True, kw_only=True):
     advice: str = ""  # where there is no command
     spec: str = ""  # for whichever tool made the target
     arguments: tuple[str, ...] = ()  # for `pip install`
-    conda_file: str = ""
+    is_pylock: bool = False  # they name such a file, which an older pip cannot read
+    conda_file: str = ""  # an environment.yml
+    conda_list: str = ""  # the output of `conda list`
     project: str = ""  # a folder; if its manager owns the target, that installs everything
     extras: tuple[str, ...] = ()
     groups: tuple[str, ...] = ()
@@ -34,15 +40,23 @@ class Install(Record, frozen=True, kw_only=True):
         if self.conda_file and conda:
             words = (conda, "env", "update", "-p", facts.python.prefix, "-f", self.conda_file)
             return "Update the environment from the file:", (facts.command(*words),)
+        if self.conda_list and conda:
+            commands = facts.install("--file", self.conda_list, using="conda")
+            return "Install the packages of the list:", commands
         if path := self._file_with_source(facts):
             return (
                 f"Install it with the project's own installer, since {path} says where packages come from.",
                 (),
             )
+        if self.is_pylock and not _reads_pylock(facts):
+            if facts.markers["python_version"] not in PYTHONS_OF_PYLOCK_PIP:
+                return "Install from the lock file with uv. No pip for this Python reads it.", ()
+            upgrade = facts.install(f"pip{PYLOCK_PIP}", using="pip")
+            commands = (*upgrade, facts.install(*self.arguments, using="pip")[-1])
+            return "Upgrade pip so that it reads the lock file, and install from that:", commands
         if self.arguments:
-            return "Install from the requirements file:", facts.install(
-                *self.arguments, using="pip"
-            )
+            commands = facts.install(*self.arguments, using="pip")
+            return "Install from the requirements file:", commands
         return ("Install it:", facts.install(self.spec)) if self.spec else (self.advice, ())
 
     def _file_with_source(self, facts: Facts) -> Path | None:
@@ -69,6 +83,11 @@ class Install(Record, frozen=True, kw_only=True):
             return "poetry", "-C", folder, "install", *chosen
         chosen = [f"--extra={n}" for n in self.extras] + [f"--group={n}" for n in self.groups]
         return "uv", "sync", "--project", folder, "--inexact", *chosen
+
+
+def _reads_pylock(facts: Facts) -> bool:
+    wheels = facts.python.installer.wheels
+    return wheels == "uv" or (wheels == "pip" and (facts.version("pip") or "0") in PYLOCK_PIP)
 
 
 NEEDS_AN_INDEX = Install(advice="Install it from the package index that has this build.")

@@ -1,28 +1,20 @@
-"""Reads which packages a lock file installs. Their URLs and hashes are left behind."""
+"""Reads pylock.toml, uv.lock and Pipfile.lock. Their URLs and hashes are left behind."""
 
-import functools
+import json
 import re
-from collections.abc import Collection, Iterator, Mapping
-from typing import Any, TypeVar
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
 
 import msgspec
-from msgspec.structs import replace
-from packaging.markers import Marker
-from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
 
+from ..decoding import converted
 from ..errors import UsageError
 from ..model.foreign import foreign
 from ..model.record import Record
+from .choice import Choice, by_name
 from .install import Install, is_lasting_file
-from .need import Need, for_package, for_python
-from .pip_targets import from_requirement
-from .project_files import Choice, by_name
-
-# Tests of what the user chose. Older releases of `packaging` cannot evaluate these.
-IN_SET = re.compile(r"""["']([^"']*)["']\s+(not\s+)?in\s+(extras|dependency_groups)\b""")
-UV_EXTRA = re.compile(r"""\bextra\s*(==|!=)\s*["']([^"']*)["']""")
-L = TypeVar("L", bound=Record)
+from .need import Destination, Need, deferred, for_other_platform, for_python, pinned
 
 
 class Edge(Record, frozen=True):
@@ -51,88 +43,81 @@ class UvLock(Record, frozen=True, rename="kebab"):
     version: int
     package: tuple[UvPackage, ...] = ()
     requires_python: str | None = None
+    supported_markers: tuple[str, ...] = ()
     manifest: dict[str, Any] = msgspec.field(default_factory=dict)
 
 
-class LockedPackage(Record, frozen=True):
-    name: str
-    version: str | None = None
-    marker: str | None = None
-    vcs: dict[str, Any] | None = None
-    directory: dict[str, Any] | None = None
-    archive: dict[str, Any] | None = None
+class PipenvPackage(Record, frozen=True):
+    version: str = ""  # none for a link or a folder
+    markers: str = ""
 
 
-class PoetryPackage(Record, frozen=True):
-    name: str
-    version: str
-    markers: str | dict[str, str] = ""  # one, or one for each group
-    source: dict[str, Any] | None = None
+def read_pipenv_lock(path: str, text: str, choice: Choice) -> list[Need]:
+    try:
+        data = {group: table for group, table in json.loads(text).items() if group != "_meta"}
+    except (ValueError, AttributeError, RecursionError):
+        raise UsageError("it is not valid JSON") from None
+    groups = by_name(converted(data, dict[str, dict[str, PipenvPackage]], "Pipfile.lock"))
+    if "default" not in groups:
+        raise UsageError("it is JSON, and not a Pipfile.lock")
+    chosen = ("default", *choice.among((), groups).groups)
+    how = Install(advice="Run `pipenv sync` in its folder, with this environment active.")
+
+    def expand(target: Destination) -> Iterator[Need]:
+        for name, package in (item for group in chosen for item in groups[group].items()):
+            if target.holds(package.markers, name):
+                yield pinned(name, package.version.lstrip("="), how, not package.version)
+
+    return [deferred(path, expand)]
 
 
-class PoetryLock(Record, frozen=True):
-    package: tuple[PoetryPackage, ...]
+def read_pylock(path: str, data: dict[str, Any], choice: Choice) -> list[Need]:
+    from packaging import pylock  # slow to import
 
-
-class PyLock(Record, frozen=True, rename="kebab"):
-    lock_version: str
-    packages: tuple[LockedPackage, ...]
-    requires_python: str | None = None
-    extras: tuple[str, ...] = ()
-    dependency_groups: tuple[str, ...] = ()
-    default_groups: tuple[str, ...] = ()
-
-
-def read_lock(path: str, data: dict[str, Any], choice: Choice) -> list[Need]:
-    """Read pylock.toml, uv.lock or poetry.lock, whatever the file's name is."""
-    if "lock-version" in data:
-        return _read_pylock(path, data, choice)
-    return (
-        _read_poetry_lock(path, data) if "metadata" in data else _read_uv_lock(path, data, choice)
-    )
-
-
-def _read_poetry_lock(path: str, data: dict[str, Any]) -> list[Need]:
-    """Every extra and group counts."""
-    lock = _converted(data, PoetryLock, "poetry.lock")
-
-    def expand(markers: Mapping[str, str]) -> Iterator[Need]:
-        for package in lock.package:
-            given = package.markers
-            tests = [given] if isinstance(given, str) else given.values()
-            if any(_holds(UV_EXTRA.sub(_constant(True), t), markers, package.name) for t in tests):
-                is_linked = (package.source or {}).get("type", "legacy") != "legacy"
-                yield pinned(package.name, package.version, Install(), is_linked)
-
-    return [Need(text=path, kind="lock", expand=lambda markers: list(expand(markers)))]
-
-
-def _read_pylock(path: str, data: dict[str, Any], choice: Choice) -> list[Need]:
-    lock = _converted(data, PyLock, "pylock.toml")
-    _check_version(lock.lock_version.partition(".")[0])
-    choice = choice.among(lock.extras, (*lock.dependency_groups, *lock.default_groups))
-    groups = (*choice.groups, *map(canonicalize_name, lock.default_groups))
-    chosen = {"extras": choice.extras, "dependency_groups": groups}
+    try:
+        lock = pylock.Pylock.from_dict(data)
+    except pylock.PylockValidationError as error:
+        cause = re.split("['\"\n]", error.message)[0].strip(": ")  # the rest may quote a link
+        where = f" at {error.context}" if error.context else ""
+        raise UsageError(f"it is not a valid pylock.toml{where}: {foreign(cause)}") from None
+    defaults = lock.default_groups or ()
+    choice = choice.among(lock.extras or (), (*(lock.dependency_groups or ()), *defaults))
+    chosen = {"extras": {*choice.extras}, "dependency_groups": {*choice.groups, *defaults}}
     how = Install(advice="Install from the lock file, with the same extras and groups.")
-    if is_lasting_file(path) and not choice.extras and not choice.groups:
-        how = Install(arguments=("-r", path))
+    is_installable = is_lasting_file(path) and pylock.is_valid_pylock_path(Path(path))
+    if is_installable and not choice.extras and not choice.groups:
+        how = Install(arguments=("-r", path), is_pylock=True)
 
-    def decided(test: re.Match[str]) -> str:
-        return _constant((canonicalize_name(test[1]) in chosen[test[3]]) != bool(test[2]))
+    # Pylock.select also picks wheels for the Python that runs it, and stops at the first fault.
+    def expand(target: Destination) -> Iterator[Need]:
+        yield from _unless_supported(path, list(map(str, lock.environments or ())), target)
+        for package in lock.packages:
+            try:
+                marker = package.marker
+                if marker and not marker.evaluate({**target.markers, **chosen}, "lock_file"):
+                    continue
+            except (ValueError, KeyError):
+                raise UsageError(
+                    f"the marker of {foreign(package.name)} cannot be judged"
+                ) from None
+            pythons = package.requires_python
+            if pythons and target.markers["python_full_version"] not in pythons:
+                yield from for_python(pythons)
+            version = str(package.version) if package.version else None
+            yield pinned(package.name, version, how, package.is_direct)
 
-    def expand(markers: Mapping[str, str]) -> list[Need]:
-        return [
-            pinned(p.name, p.version, how, is_linked=bool(p.vcs or p.directory or p.archive))
-            for p in lock.packages
-            if _holds(IN_SET.sub(decided, p.marker or ""), markers, p.name)
-        ]
-
-    return [*for_python(lock.requires_python), Need(text=path, kind="lock", expand=expand)]
+    return [*for_python(lock.requires_python), deferred(path, expand)]
 
 
-def _read_uv_lock(path: str, data: dict[str, Any], choice: Choice) -> list[Need]:
-    lock = _converted(data, UvLock, "uv.lock")
-    _check_version(str(lock.version))
+def _unless_supported(path: str, markers: Sequence[str], target: Destination) -> Iterator[Need]:
+    if markers and not any(target.holds(marker, "an environment") for marker in markers):
+        yield for_other_platform(path, target)
+
+
+def read_uv_lock(path: str, data: dict[str, Any], choice: Choice) -> list[Need]:
+    lock = converted(data, UvLock, "uv.lock")
+    if lock.version != 1:
+        raise UsageError(f"it has format {lock.version}, and mldoctor reads only format 1")
     members = lock.manifest.get("members") or ()
     roots = [package for package in lock.package if package.folder == "."]
     roots = roots or [
@@ -148,19 +133,19 @@ def _read_uv_lock(path: str, data: dict[str, Any], choice: Choice) -> list[Need]
         path, "Run `uv sync` in its folder, with UV_PROJECT_ENVIRONMENT set to this environment."
     )
 
-    def expand(markers: Mapping[str, str]) -> list[Need]:
-        reached = _reached(lock, roots, choice, markers)
-        return [
-            pinned(p.name, None if p.folder else p.version, how, "registry" not in p.source)
-            for p in reached
-            if p not in roots and "virtual" not in p.source
-        ]
+    def expand(target: Destination) -> Iterator[Need]:
+        yield from _unless_supported(path, lock.supported_markers, target)
+        for p in _reached(lock, roots, choice, target):
+            if p not in roots and "virtual" not in p.source:
+                yield pinned(
+                    p.name, None if p.folder else p.version, how, "registry" not in p.source
+                )
 
-    return [*for_python(lock.requires_python), Need(text=path, kind="lock", expand=expand)]
+    return [*for_python(lock.requires_python), deferred(path, expand)]
 
 
 def _reached(
-    lock: UvLock, roots: list[UvPackage], choice: Choice, markers: Mapping[str, str]
+    lock: UvLock, roots: list[UvPackage], choice: Choice, target: Destination
 ) -> Iterator[UvPackage]:
     """The file covers every platform and extra, and its edges say which packages these need."""
     waiting: list[Edge] = []
@@ -176,7 +161,7 @@ def _reached(
         named.setdefault(package.name, []).append(package)
     seen: set[tuple[int, str]] = set()
     for edge in waiting:  # the list grows
-        if not _holds(_with_uv_extras(edge.marker or "", active), markers, edge.name):
+        if not target.holds(edge.marker or "", edge.name, active):
             continue
         package = _end_of(edge, named.get(edge.name, []))
         for extra in ("", *edge.extra):
@@ -189,47 +174,8 @@ def _reached(
                     yield package
 
 
-def _with_uv_extras(marker: str, active: Collection[str]) -> str:
-    return UV_EXTRA.sub(lambda test: _constant((test[2] in active) == (test[1] == "==")), marker)
-
-
 def _end_of(edge: Edge, packages: list[UvPackage]) -> UvPackage:
     for package in packages:
         if edge.version in (None, package.version) and edge.source in (None, package.source):
             return package
     raise UsageError(f"it needs {foreign(edge.name)} and does not list it; run `uv lock` again")
-
-
-def _constant(is_true: bool) -> str:
-    """A marker that is always, or never, true."""
-    return 'os_name != ""' if is_true else 'os_name == ""'
-
-
-def _holds(marker: str, markers: Mapping[str, str], name: str) -> bool:
-    try:
-        return not marker or _marker(marker).evaluate(dict(markers))
-    except (ValueError, KeyError, RecursionError):
-        raise UsageError(f"the marker of {foreign(name)} cannot be judged") from None
-
-
-_marker = functools.cache(Marker)
-
-
-def pinned(name: str, version: str | None, how: Install, is_linked: bool = False) -> Need:
-    try:
-        requirement = Requirement(f"{name}=={version}" if version else name)
-    except (ValueError, RecursionError):
-        raise UsageError("the name or version of a package in it is not valid") from None
-    return for_package(replace(from_requirement(requirement), linked=is_linked), how)
-
-
-def _converted(data: dict[str, Any], kind: type[L], name: str) -> L:
-    try:
-        return msgspec.convert(data, kind)
-    except msgspec.ValidationError as error:
-        raise UsageError(f"it is not a valid {name}: {foreign(error)}") from None
-
-
-def _check_version(major: str) -> None:
-    if major != "1":
-        raise UsageError(f"it has format {foreign(major)}, and mldoctor reads only format 1")

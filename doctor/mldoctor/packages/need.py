@@ -1,16 +1,25 @@
 """One requirement, from the command line or from a file."""
 
+import functools
 import operator
-from collections.abc import Callable, Mapping
+import os
+from collections.abc import Callable, Collection, Iterable, Mapping
 
+from msgspec.structs import replace
+from packaging.markers import Marker
+from packaging.requirements import Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name
 
 from ..errors import UsageError
+from ..model.foreign import foreign
+from ..model.installer import Installer
 from ..model.record import Record
+from .choice import with_extras
 from .conda_specs import MatchSpec
 from .install import Install
 from .pip_files import ListedPackage
-from .pip_targets import WantedPackage
+from .pip_targets import WantedPackage, from_requirement
 
 OPERATORS = {
     ">=": operator.ge,
@@ -20,6 +29,47 @@ OPERATORS = {
     ">": operator.gt,
     "<": operator.lt,
 }
+# Conda's words for the values of two markers.
+SYSTEMS = {"darwin": "osx", "win32": "win"}
+MACHINES = {"x86_64": "64", "amd64": "64", "x86": "32", "i686": "32"}
+
+_marker = functools.cache(Marker)
+
+
+class Destination(Record, frozen=True):
+    """The environment that a file is applied to, which decides what the file requires."""
+
+    markers: Mapping[str, str]
+    installer: Installer = Installer()
+
+    @property
+    def conda_platform(self) -> str:
+        system, machine = self.markers["sys_platform"], self.markers["platform_machine"].lower()
+        return f"{SYSTEMS.get(system, system)}-{MACHINES.get(machine, machine)}"
+
+    @property
+    def conda_selectors(self) -> list[str]:
+        """Each name that conda's tools have for this platform."""
+        system = self.conda_platform.partition("-")[0]
+        return [self.conda_platform, system] + ([] if system == "win" else ["unix"])
+
+    def environment_among(self, names: Collection[str]) -> str:
+        """Which of a pixi project's environments this is."""
+        project = self.installer.project
+        own = canonicalize_name(project.environment) if project else ""
+        return own if own in names else "default"
+
+    def count_installed(self, needs: Iterable["Need"]) -> int:
+        """How many of these exact conda builds are installed, less those that are not."""
+        builds = {(package.name, package.build) for package in self.installer.conda_packages}
+        specs = (need.conda for need in needs if need.conda)
+        return sum(1 if (spec.name, spec.build) in builds else -1 for spec in specs)
+
+    def holds(self, marker: str, owner: str, extras: Collection[str] = ()) -> bool:
+        try:
+            return not marker or _marker(with_extras(marker, extras)).evaluate(dict(self.markers))
+        except (ValueError, KeyError, RecursionError):
+            raise UsageError(f"the marker of {foreign(owner)} cannot be judged") from None
 
 
 class Need(Record, frozen=True, kw_only=True):
@@ -34,8 +84,9 @@ class Need(Record, frozen=True, kw_only=True):
     only_if_installed: bool = False  # from a constraints file
     private: bool = False  # a report may show nothing of the package but `text`
     how_to_install: Install = Install()
-    # A lock file stands for other needs, which depend on the target's environment markers.
-    expand: Callable[[Mapping[str, str]], list["Need"]] | None = None
+    other_platform: str = ""  # the target's, if a file is not for it
+    # A lock file stands for other needs, which depend on the target.
+    expand: Callable[[Destination], Iterable["Need"]] | None = None
 
     def holds_for(self, found: float) -> bool:
         return bool(OPERATORS[self.operator](found, self.amount))
@@ -43,6 +94,30 @@ class Need(Record, frozen=True, kw_only=True):
 
 def for_package(target: WantedPackage, how: Install) -> Need:
     return Need(text=target.text, kind="package", package=target, how_to_install=how)
+
+
+def pinned(name: str, version: str | None, how: Install, is_linked: bool = False) -> Need:
+    try:
+        requirement = Requirement(f"{name}=={version}" if version else name)
+    except (ValueError, RecursionError):
+        raise UsageError("the name or version of a package in it is not valid") from None
+    return for_package(replace(from_requirement(requirement), linked=is_linked), how)
+
+
+def for_conda(spec: MatchSpec, how: Install) -> Need:
+    return Need(text=str(spec), kind="conda", conda=spec, how_to_install=how)
+
+
+def deferred(path: str, expand: Callable[[Destination], Iterable[Need]]) -> Need:
+    """Stand for what a file requires, until the target is known."""
+    return Need(text=path, kind="lock", expand=expand)
+
+
+def for_other_platform(path: str, target: Destination) -> Need:
+    """A need that is never met, for a file that does not cover the target."""
+    found = f"Python {target.markers['python_version']} on {target.conda_platform}"
+    text = f"a platform that {os.path.basename(path)} supports"
+    return Need(text=text, kind="package", other_platform=found)
 
 
 def for_entry(entry: ListedPackage, how: Install) -> Need:

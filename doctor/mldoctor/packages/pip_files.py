@@ -6,12 +6,13 @@ Any part of a line may be a secret, so an error gives the place and the cause, a
 import os
 import re
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
-from ..decoding import read_text
+from ..decoding import UNREADABLE, read_text
 from ..errors import UsageError
 from ..model.record import Record
-from .pip_targets import URL, UnnamedPackage, WantedPackage, local_path, parse_target
+from .links import local_path
+from .pip_targets import URL, WantedPackage, parse_target
 
 MAX_BYTES = 4 << 20
 MAX_FILES = 100
@@ -43,7 +44,8 @@ class _RequirementsFile(Record, frozen=True, kw_only=True):
     constraints: bool = False
     included_at: str = ""
     private: bool = False  # its path holds a variable's value, or comes from a URL
-    text: str | None = None  # if it is not the whole of the file at `path`
+    text: str | None = None  # if it has been read
+    is_embedded: bool = False  # the lines stand in another kind of file, and its paths start there
 
 
 class _Line(Record, frozen=True, kw_only=True):
@@ -53,33 +55,31 @@ class _Line(Record, frozen=True, kw_only=True):
     names_an_index: bool = False
 
 
-def read_requirements(paths: Iterable[str]) -> Listing:
-    """Read the files as `pip install -r` does. Raises UsageError for a line that cannot be checked."""
-    return _listing(_RequirementsFile(path=os.path.expanduser(path), label=path) for path in paths)
-
-
-def read_requirement_lines(
-    lines: Iterable[str], path: str, label: str, *, skips_unnamed: bool = False
-) -> Listing:
-    """The same, for lines that stand inside another kind of file at `path`."""
+def read_requirements(texts: Mapping[str, str]) -> Listing:
+    """Read the text of each file as `pip install -r` does. Raises UsageError for a bad line."""
     return _listing(
-        [_RequirementsFile(path=path, label=label, text="\n".join(lines))], skips_unnamed
+        _RequirementsFile(path=os.path.expanduser(path), label=path, text=text)
+        for path, text in texts.items()
     )
 
 
-def _listing(files: Iterable[_RequirementsFile], skips_unnamed: bool = False) -> Listing:
+def read_requirement_lines(lines: Iterable[str], path: str, label: str) -> Listing:
+    """The same, for lines that stand inside another kind of file at `path`."""
+    text = "\n".join(lines)
+    return _listing([_RequirementsFile(path=path, label=label, text=text, is_embedded=True)])
+
+
+def _listing(files: Iterable[_RequirementsFile]) -> Listing:
     entries, names_an_index = [], False
     for first in files:
-        for file, place, written, line in _walk(first, skips_unnamed):
+        for file, place, written, line in _walk(first):
             names_an_index |= line.names_an_index
             if line.target:
                 entries.append(_entry(line.target, file, place, written))
     return Listing(entries=tuple(entries), names_an_index=names_an_index)
 
 
-def _walk(
-    first: _RequirementsFile, skips_unnamed: bool
-) -> Iterator[tuple[_RequirementsFile, str, str, _Line]]:
+def _walk(first: _RequirementsFile) -> Iterator[tuple[_RequirementsFile, str, str, _Line]]:
     """Each line of a file and of its includes: the file, the place, the text and its meaning."""
     waiting, seen = deque([first]), set()
     while waiting:
@@ -98,8 +98,6 @@ def _walk(
                 if line.include:
                     waiting.append(_included(line, file, place, written))
             except UsageError as error:
-                if skips_unnamed and isinstance(error, UnnamedPackage):
-                    continue
                 raise UsageError(f"{place}: {error}") from None
             yield file, place, written, line
 
@@ -121,7 +119,8 @@ def _lines(text: str) -> Iterator[tuple[int, str]]:
             line = ""
         elif not COMMENT.search(line):
             line = line.rstrip()
-        if line.endswith("\\"):
+        # In Shift JIS and GBK, the second byte of a letter can be that of a backslash.
+        if line.endswith("\\") and not line.endswith(f"{UNREADABLE}\\"):
             parts.append(line.strip("\\"))
             continue
         if joined := COMMENT.split("".join([*parts, line]), maxsplit=1)[0].strip():
@@ -136,6 +135,8 @@ def _expand(line: str) -> str:
 def _parse(line: str, file: _RequirementsFile) -> _Line:
     if len(line) > MAX_LINE_LENGTH:
         raise UsageError(f"the line is longer than the limit of {MAX_LINE_LENGTH >> 10} KiB")
+    if UNREADABLE in line or "\0" in line:
+        raise UsageError("this line has characters that cannot be read; save the file as UTF-8")
     start = option.start() if (option := FIRST_OPTION.search(line)) else len(line)
     from .pip_options import parse_options  # slow to import, and only a file needs it
 
@@ -147,7 +148,9 @@ def _parse(line: str, file: _RequirementsFile) -> _Line:
             text = " ".join([text, *others[:2]])
     # Beside a requirement, pip ignores the options that are about the whole file.
     if text or options.editable:
-        return _Line(target=parse_target(text, bool(options.editable), os.path.dirname(file.path)))
+        # pip looks only from the working directory, but a gate is often run from another one.
+        folders = [*([] if file.is_embedded else [""]), os.path.dirname(file.path)]
+        return _Line(target=parse_target(text, bool(options.editable), folders))
     if includes := options.requirement or options.constraint:
         if not includes[0]:
             raise UsageError("the name of the file to include is empty")
@@ -178,9 +181,8 @@ def _entry(
     target: WantedPackage, file: _RequirementsFile, place: str, written: str
 ) -> ListedPackage:
     if _expand(written) == written or _text_without_variables(written, file) == target.text:
-        return ListedPackage(
-            target=target, text=target.text, constraint=file.constraints, private=False
-        )
+        text = f"a package ({place})" if target.link else target.text
+        return ListedPackage(target=target, text=text, constraint=file.constraints, private=False)
     name = target.requirement.name
     first_word = re.split(r"[^\w.$-]", written, maxsplit=1)[0]
     shown = name if first_word == name else "a package"

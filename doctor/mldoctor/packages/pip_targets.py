@@ -1,38 +1,52 @@
 """Finds which package pip would install for a name, a link, a wheel, an archive or a folder."""
 
+import copy
 import os
 import re
+from collections.abc import Sequence
 from urllib.parse import parse_qs, unquote, urlsplit
 
 from msgspec.structs import replace
 from packaging.markers import Marker
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
-from packaging.utils import parse_wheel_filename
+from packaging.utils import canonicalize_name, parse_wheel_filename
 
 from ..errors import UsageError, ignoring
 from ..model.record import Record
+from .links import Link, link_of_path, link_of_url, local_path
 from .projects import ARCHIVES, is_project, read_archive, read_project
 
 URL = re.compile(r"(?i)(https?|ftp|file):|(git|hg|svn|bzr)[+:]")
 NAME_AT_URL = re.compile(r"[\w.-]+\s*(\[[^\]]*\]\s*)?@")
 EXTRAS = re.compile(r"\[[^\[\]]+\]$")
 EGG = re.compile(r"[#&]egg=([^&]*)")
-UNNAMED = "this line does not say which package it installs; write NAME @ URL"
-
-
-class UnnamedPackage(UsageError):
-    """A line gives a link or a path that does not show which package it is."""
 
 
 class WantedPackage(Record, frozen=True, kw_only=True):
-    """A package to look for. No URL or path is kept, so none can reach a report."""
+    """A package to look for. Its requirement and its text hold no URL and no path."""
 
     requirement: Requirement
     text: str  # its name, extras, version specifier and marker
     linked: bool = False  # it comes from a link or a path, and not from an index
     extras_need: tuple[Requirement, ...] = ()  # as a project's own folder lists them
     beside_file: bool = False  # its path was found only from the requirements file's folder
+    other_versions: tuple[SpecifierSet, ...] = ()  # Poetry's alternatives to the requirement's
+    link: Link | None = None  # if nothing else says which package it is; the name is then a dummy
+
+    @property
+    def name(self) -> str:
+        return canonicalize_name(self.requirement.name)
+
+    def allows(self, version: str) -> bool:
+        ranges = (self.requirement.specifier, *self.other_versions)
+        return any(not one or one.contains(version, prereleases=True) for one in ranges)
+
+    def with_marker(self, marker: Marker | None) -> "WantedPackage":
+        requirement = copy.copy(self.requirement)
+        requirement.marker = marker
+        text = self.text.partition(";")[0] + (f"; {marker}" if marker else "")
+        return replace(self, requirement=requirement, text=text)
 
 
 def from_requirement(requirement: Requirement) -> WantedPackage:
@@ -45,17 +59,17 @@ def from_requirement(requirement: Requirement) -> WantedPackage:
     return target
 
 
-def parse_target(text: str, editable: bool, file_folder: str) -> WantedPackage:
-    """Read what stands before a line's options, or after -e. An error never repeats the text."""
+def parse_target(text: str, editable: bool, folders: Sequence[str]) -> WantedPackage:
+    """Read what stands before a line's options, or after -e. An error never repeats the text.
+
+    A path is looked for in each of `folders`.
+    """
     # A URL may hold a semicolon of its own.
     separator = "; " if URL.match(text) else ";"
     location, _, marker = (part.strip() for part in text.partition(separator))
     try:
-        target = _target(location, editable, file_folder)
-        if not marker:
-            return target
-        target.requirement.marker = Marker(marker)
-        return replace(target, text=f"{target.text.partition(';')[0]}; {target.requirement.marker}")
+        target = _target(location, editable, folders)
+        return target.with_marker(Marker(marker)) if marker else target
     except UsageError:
         raise
     except (ValueError, SyntaxError, RecursionError):
@@ -63,64 +77,50 @@ def parse_target(text: str, editable: bool, file_folder: str) -> WantedPackage:
         raise UsageError(f"this line is not a valid requirement{hint}") from None
 
 
-def local_path(url: str) -> str | None:
-    """The path that a file: URL names, or None for any other URL."""
-    try:
-        parts = urlsplit(url)
-    except ValueError:
-        return None
-    if parts.scheme != "file" or parts.netloc not in ("", "localhost"):
-        return None
-    from urllib.request import url2pathname  # slow to import
-
-    path = url2pathname(parts.path)
-    return None if "\0" in path else path
-
-
-def _target(location: str, editable: bool, file_folder: str) -> WantedPackage:
+def _target(location: str, editable: bool, folders: Sequence[str]) -> WantedPackage:
     extras = match[0] if (match := EXTRAS.search(location)) else ""
     path = location.removesuffix(extras)
     if URL.match(location):
-        return _link(path, extras, file_folder)
-    is_path = editable or path.startswith(".") or "/" in path or "\\" in path
-    is_path = is_path or path.lower().endswith((".whl", *ARCHIVES))
-    if is_path and (not NAME_AT_URL.match(location) or os.path.exists(path)):
-        return _path(path, extras, file_folder)
+        return _link(path, extras, folders)
+    is_path = editable or path.startswith((".", "/")) or path.lower().endswith((".whl", *ARCHIVES))
+    exists = any(os.path.exists(os.path.join(folder, path)) for folder in folders)
+    if (is_path and not NAME_AT_URL.match(location)) or (
+        exists and (is_path or re.search(r"[/\\]", path))
+    ):
+        return _path(path, extras, folders)
     return from_requirement(Requirement(location))
 
 
-def _link(url: str, extras: str, file_folder: str) -> WantedPackage:
+def _link(url: str, extras: str, folders: Sequence[str]) -> WantedPackage:
     parts = urlsplit(url)
     if (path := unquote(parts.path)).endswith(".whl"):
         return _linked(_wheel(path), extras)
     if egg := EGG.search(url):
         return _linked(Requirement(egg[1]), extras)
     if (local := local_path(url)) is None:
-        raise UnnamedPackage(UNNAMED)
+        return _unnamed(link_of_url(url), extras)
     inner = parse_qs(parts.fragment).get("subdirectory", []) if os.path.isdir(local) else []
-    return _path(os.path.join(local, *inner[:1]), extras, file_folder)
+    return _path(os.path.join(local, *inner[:1]), extras, folders)
 
 
-def _path(path: str, extras: str, file_folder: str) -> WantedPackage:
+def _path(written: str, extras: str, folders: Sequence[str]) -> WantedPackage:
+    paths = [os.path.join(folder, written) for folder in folders]
+    path = next((path for path in paths if is_project(path) or os.path.isfile(path)), paths[0])
     if path.endswith(".whl") and not os.path.isdir(path):
         return _linked(_wheel(path), extras)
-    if path.lower().endswith(ARCHIVES) and not os.path.isdir(path):
-        if not os.path.isfile(path):
-            raise UnnamedPackage("the archive that this line names does not exist")
-        if (requirement := read_archive(path)) is None:
-            raise UnnamedPackage(UNNAMED)
-        return _linked(requirement, extras)
-    # pip looks only from the working directory, but a gate is often run from another one.
-    beside_file = not is_project(path) and is_project(os.path.join(file_folder, path))
-    folder = os.path.join(file_folder, path) if beside_file else path
-    if not os.path.isdir(folder):
-        raise UnnamedPackage("this line is not a valid requirement, and no folder has this path")
-    if (project := read_project(folder)) is None:
-        raise UnnamedPackage(UNNAMED)
-    target = _linked(Requirement(project.name), extras)
-    return replace(
-        target, extras_need=project.needed_by(target.requirement.extras), beside_file=beside_file
-    )
+    is_archive = path.lower().endswith(ARCHIVES) and os.path.isfile(path)
+    if is_archive and (requirement := read_archive(path)):
+        target = _linked(requirement, extras)
+    elif project := read_project(path):
+        target = _linked(Requirement(project.name), extras)
+        target = replace(target, extras_need=project.needed_by(target.requirement.extras))
+    else:
+        target = _unnamed(link_of_path(path), extras)
+    return replace(target, beside_file=path != paths[0])
+
+
+def _unnamed(link: Link, extras: str) -> WantedPackage:
+    return replace(_linked(Requirement("unnamed"), extras), link=link)
 
 
 def _wheel(path: str) -> Requirement:

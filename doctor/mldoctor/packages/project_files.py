@@ -3,8 +3,11 @@
 import os
 from collections.abc import Iterable, Iterator
 from typing import Any
+from urllib.parse import quote
 
 from msgspec.structs import replace
+from packaging.dependency_groups import DependencyGroupResolver
+from packaging.errors import ExceptionGroup
 from packaging.markers import Marker
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -12,104 +15,161 @@ from packaging.utils import canonicalize_name
 from ..decoding import table_in
 from ..errors import UsageError
 from ..model.foreign import foreign
-from ..model.record import Record
-from . import install
-from .need import Need, for_package, for_python
-from .pip_targets import from_requirement
+from . import install, poetry_specs
+from .choice import Choice, by_name, check_names, with_extras
+from .need import Destination, Need, deferred, for_package, for_python
+from .pip_files import read_requirement_lines
+from .pip_targets import WantedPackage, from_requirement
 
 MAX_EXTRAS = 200
 
 
-class Choice(Record, frozen=True, kw_only=True):
-    """What --extra and --group ask for, with normalised names."""
+class Pyproject:
+    """The standard tables, and those that Poetry, PDM, uv and setuptools use in their place."""
 
-    extras: tuple[str, ...] = ()
-    groups: tuple[str, ...] = ()
-    is_all: bool = False  # every extra and group that a lock file has
+    def __init__(self, path: str, data: dict[str, Any]) -> None:
+        self._path, self._data = path, data
+        self._project, self._poetry = table_in(data, "project"), table_in(data, "tool", "poetry")
+        self._name = canonicalize_name(str(self._project.get("name", "")))
+        self._dynamic = _listed(self._project.get("dynamic", []), "dynamic")
+        self._files = table_in(data, "tool", "setuptools", "dynamic")
+        self._standard_groups = table_in(data, "dependency-groups")
+        self._extras = by_name(table_in(self._project, "optional-dependencies"))
+        self._poetry_extras = by_name(table_in(self._poetry, "extras"))
+        self._extra_files = by_name(table_in(self._files, "optional-dependencies"))
+        self._poetry_groups = by_name(table_in(self._poetry, "group"))
+        if old := table_in(self._poetry, "dev-dependencies"):
+            newer = table_in(self._poetry_groups, "dev", "dependencies")
+            self._poetry_groups["dev"] = {"dependencies": old | newer}
+        self._other_groups = by_name(table_in(data, "tool", "pdm", "dev-dependencies"))
+        if of_uv := table_in(data, "tool", "uv").get("dev-dependencies"):
+            self._other_groups.setdefault("dev", of_uv)
+        self.extras = {*self._extras, *self._poetry_extras, *self._extra_files}
+        self.groups = {*by_name(self._standard_groups), *self._poetry_groups, *self._other_groups}
 
-    def among(self, extras: Iterable[str], groups: Iterable[str]) -> "Choice":
-        """Check the choice against what a lock file offers."""
-        extras, groups = (tuple(map(canonicalize_name, names)) for names in (extras, groups))
-        check_names("extra", self.extras, extras)
-        check_names("group", self.groups, groups)
-        return Choice(extras=extras, groups=groups) if self.is_all else self
+    def needs(self, choice: Choice, with_main: bool = True) -> list[Need]:
+        needs = []
+        for package in self.packages(choice, with_main):
+            how = install.for_argument(package)
+            sync = choice.sync(self._path, how.advice)
+            needs.append(for_package(package, replace(sync, spec=how.spec)))
+        return needs
 
-    def sync(self, path: str, advice: str = "") -> install.Install:
-        folder = os.path.dirname(os.path.abspath(path))
-        return install.Install(
-            advice=advice, project=folder, extras=self.extras, groups=self.groups
+    def python(self) -> list[Need]:
+        needs = for_python(self._project.get("requires-python"))
+        try:
+            text = table_in(self._poetry, "dependencies").get("python", "*")
+            ranges = poetry_specs.version_ranges(text)
+        except (ValueError, TypeError):
+            raise UsageError("its dependency python is not valid") from None
+        # To Poetry, `python = "3.10"` is any 3.10.
+        texts = [f"{r}.*" if len(r) == 1 and str(r).startswith("==") else str(r) for r in ranges]
+        choices = [need for text in texts for need in for_python(text.replace("*.*", "*"))]
+
+        def closest(target: Destination) -> list[Need]:
+            version = target.markers["python_full_version"]
+            return [n for n in choices if n.versions and version in n.versions][:1] or choices[-1:]
+
+        return [*needs, deferred(self._path, closest)] if all(ranges) else needs
+
+    def packages(self, choice: Choice, with_main: bool = True) -> list[WantedPackage]:
+        check_names("extra", choice.extras, self.extras)
+        check_names("group", choice.groups, self.groups)
+        wanted = list(self._main()) if with_main else []
+        wanted += [package for group in choice.groups for package in self._in_group(group)]
+        wanted += [package for extra in choice.extras for package in self._in_extra(extra)]
+        return [_with_extras(package, choice) for package in self._without_itself(wanted)]
+
+    def _main(self) -> Iterable[WantedPackage]:
+        if "dependencies" in self._project:
+            return _packages(self._project["dependencies"], "dependencies")
+        if table := table_in(self._poetry, "dependencies"):
+            return [p for p, is_optional in poetry_specs.dependencies(table) if not is_optional]
+        if "dependencies" not in self._dynamic:
+            return []
+        return self._in_files(table_in(self._files, "dependencies"))
+
+    def _in_files(self, table: dict[str, Any]) -> list[WantedPackage]:
+        files = table.get("file")
+        if not files:
+            raise UsageError(
+                "its dependencies are dynamic, so only a build can list them. "
+                "Give -r the file that they come from"
+            )
+        names = files if isinstance(files, list) else [files]
+        return self._in_lines([f"-r {name!r}" for name in names], "its list of files")
+
+    def _in_lines(self, lines: list[str], label: str) -> list[WantedPackage]:
+        entries = read_requirement_lines(lines, self._path, label).entries
+        if any(entry.private for entry in entries):
+            raise UsageError(f"{label} names a package through a variable")
+        return [replace(e.target, text=e.text) for e in entries if not e.constraint]
+
+    def _in_extra(self, extra: str) -> Iterable[WantedPackage]:
+        where = f"extra {foreign(extra)}"
+        if extra in self._extras:
+            return _packages(self._extras[extra], where)
+        if extra in self._extra_files:
+            return self._in_files(table_in(self._extra_files, extra))
+        names = {canonicalize_name(str(n)) for n in _listed(self._poetry_extras[extra], where)}
+        listed = poetry_specs.dependencies(table_in(self._poetry, "dependencies"))
+        return [package for package, _ in listed if package.name in names]
+
+    def _in_group(self, group: str) -> Iterator[WantedPackage]:
+        where = f"group {foreign(group)}"
+        if group in by_name(self._standard_groups):
+            try:
+                resolved = DependencyGroupResolver(self._standard_groups).resolve(group)
+            except (ExceptionGroup, ValueError, RecursionError):  # these quote a line, URL and all
+                raise UsageError(
+                    f"its {where} has an invalid entry, or includes a missing group or itself"
+                ) from None
+            yield from (from_requirement(Requirement(str(one))) for one in resolved)
+        root = os.path.dirname(os.path.abspath(self._path)).lstrip("/")
+        lines = map(str, _listed(self._other_groups.get(group, []), where))
+        yield from self._in_lines(
+            [line.replace("${PROJECT_ROOT}", quote(root)) for line in lines], f"its {where}"
         )
+        waiting = [group]
+        for name in waiting:  # the list grows
+            table = table_in(self._poetry_groups, name)
+            yield from (p for p, _ in poetry_specs.dependencies(table_in(table, "dependencies")))
+            included = map(str, _listed(table.get("include-groups", []), where))
+            waiting += [other for other in map(canonicalize_name, included) if other not in waiting]
 
-
-def by_name(table: dict[str, Any]) -> dict[str, Any]:
-    return {canonicalize_name(name): value for name, value in table.items()}
-
-
-def check_names(kind: str, chosen: Iterable[str], offered: Iterable[str]) -> None:
-    """A misspelt extra or group must not pass as one that needs nothing."""
-    names = sorted(map(canonicalize_name, offered))
-    for name in (name for name in chosen if name not in names):
-        others = f"it has {foreign(', '.join(names))}" if names else "it has none"
-        raise UsageError(f"it has no {kind} named {foreign(name)}; {others}")
+    def _without_itself(self, wanted: list[WantedPackage]) -> list[WantedPackage]:
+        """A project asks for its own extras by its own name. It need not be installed for that."""
+        waiting, seen, others = list(wanted), set(), []
+        for package in waiting:  # the list grows
+            if package.name != self._name:
+                others.append(package)
+                continue
+            marker = package.requirement.marker
+            for extra in sorted(map(canonicalize_name, package.requirement.extras)):
+                check_names("extra", [extra], self.extras)
+                if (extra, None) in seen or (extra, str(marker)) in seen:
+                    continue
+                seen.add((extra, marker and str(marker)))
+                for added in self._in_extra(extra):
+                    waiting.append(added.with_marker(_both(added.requirement.marker, marker)))
+                if len(seen) > MAX_EXTRAS:
+                    raise UsageError(f"its extras ask for one another more than {MAX_EXTRAS} times")
+        return others
 
 
 def read_pyproject(path: str, data: dict[str, Any], choice: Choice) -> list[Need]:
-    project = table_in(data, "project")
-    dynamic = _listed(project.get("dynamic", []), "dynamic")
-    poetry = table_in(data, "tool", "poetry", "dependencies")
-    if "dependencies" in dynamic or (poetry and "dependencies" not in project):
-        raise UsageError(
-            "its dependencies are not listed under [project]. Give -r the file that lists them, "
-            "or the output of `poetry export`"
-        )
-    if not project and not choice.groups:
+    if not (table_in(data, "project") or table_in(data, "tool", "poetry") or choice.groups):
         raise UsageError("it has no [project] table, and --group names none of its groups")
-    wanted = _with_extras(project, choice.extras)
-    wanted += _in_groups(by_name(table_in(data, "dependency-groups")), choice.groups, project)
-    needs = for_python(project.get("requires-python"))
-    for requirement in wanted:
-        target = from_requirement(requirement)
-        how = install.for_argument(target)
-        needs.append(for_package(target, replace(choice.sync(path, how.advice), spec=how.spec)))
-    return needs
+    project = Pyproject(path, data)
+    return project.python() + project.needs(choice)
 
 
-def _with_extras(project: dict[str, Any], chosen: Iterable[str]) -> list[Requirement]:
-    main = list(_requirements(project.get("dependencies", []), "dependencies"))
-    own = [Requirement(f"{_own_name(project)}[{extra}]") for extra in _offered(project, chosen)]
-    return _without_itself(project, main + own)
-
-
-def _own_name(project: dict[str, Any]) -> str:
-    try:
-        return canonicalize_name(Requirement(str(project.get("name", "project"))).name)
-    except (ValueError, RecursionError):
-        raise UsageError("the project's name is not valid") from None
-
-
-def _offered(project: dict[str, Any], chosen: Iterable[str]) -> list[str]:
-    check_names("extra", chosen := list(chosen), table_in(project, "optional-dependencies"))
-    return chosen
-
-
-def _without_itself(project: dict[str, Any], wanted: list[Requirement]) -> list[Requirement]:
-    """A project asks for its own extras by its own name. It need not be installed for that."""
-    extras, own = by_name(table_in(project, "optional-dependencies")), _own_name(project)
-    waiting, seen, others = list(wanted), set(), []
-    for requirement in waiting:  # the list grows
-        if canonicalize_name(requirement.name) != own:
-            others.append(requirement)
-            continue
-        for extra in _offered(project, sorted(map(canonicalize_name, requirement.extras))):
-            if (extra, None) in seen or (extra, str(requirement.marker)) in seen:
-                continue
-            seen.add((extra, requirement.marker and str(requirement.marker)))
-            for added in _requirements(extras[extra], f"extra {foreign(extra)}"):
-                added.marker = _both(added.marker, requirement.marker)
-                waiting.append(added)
-            if len(seen) > MAX_EXTRAS:
-                raise UsageError(f"its extras ask for one another more than {MAX_EXTRAS} times")
-    return others
+def _with_extras(package: WantedPackage, choice: Choice) -> WantedPackage:
+    """Decide the tests of `extra` in a marker, which are about the project's own extras."""
+    marker = str(package.requirement.marker or "")
+    if (decided := with_extras(marker, choice.extras)) == marker:
+        return package
+    return replace(package.with_marker(Marker(decided)), text=package.text)
 
 
 def _both(first: Marker | None, second: Marker | None) -> Marker | None:
@@ -118,31 +178,15 @@ def _both(first: Marker | None, second: Marker | None) -> Marker | None:
     return second or first
 
 
-def _in_groups(
-    groups: dict[str, Any], chosen: Iterable[str], project: dict[str, Any]
-) -> list[Requirement]:
-    waiting = list(chosen)
-    wanted: list[Requirement] = []
-    for group in waiting:  # the list grows
-        check_names("group", [group], groups)
-        where = f"group {foreign(group)}"
-        entries = _listed(groups[group], where)
-        tables = [e for e in entries if isinstance(e, dict) and "include-group" in e]
-        included = (canonicalize_name(str(table["include-group"])) for table in tables)
-        waiting += [name for name in dict.fromkeys(included) if name not in waiting]
-        wanted += _requirements([entry for entry in entries if entry not in tables], where)
-    return _without_itself(project, wanted)
-
-
 def _listed(value: Any, where: str) -> list[Any]:
     if not isinstance(value, list):
         raise UsageError(f"its {where} must be a list")
     return value
 
 
-def _requirements(texts: Any, where: str) -> Iterator[Requirement]:
+def _packages(texts: Any, where: str) -> Iterator[WantedPackage]:
     for number, text in enumerate(_listed(texts, where), 1):
         try:
-            yield Requirement(text)
+            yield from_requirement(Requirement(text))
         except (ValueError, TypeError, RecursionError):
             raise UsageError(f"entry {number} of its {where} is not a valid requirement") from None

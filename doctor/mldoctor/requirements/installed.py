@@ -1,5 +1,7 @@
 """Whether a package or a conda package is installed as required."""
 
+import copy
+import re
 from collections.abc import Iterable, Iterator
 
 from packaging.markers import UndefinedComparison, UndefinedEnvironmentName
@@ -11,8 +13,11 @@ from packaging.version import InvalidVersion
 from ..model.facts import Facts
 from ..model.foreign import foreign
 from ..model.record import Skip, known
+from ..packages.conda_specs import PYTHON_BUILD, MatchSpec
 from ..packages.need import Need
 from .outcome import Extra, Outcome
+
+SYSTEM_OF = {"__linux": "Linux", "__osx": "Darwin", "__win": "Windows"}
 
 
 def fits(version: str, wanted: SpecifierSet) -> bool:
@@ -24,13 +29,21 @@ def fits(version: str, wanted: SpecifierSet) -> bool:
 
 
 def verify_package(need: Need, facts: Facts, extra: Extra) -> Outcome:
+    if need.other_platform:
+        todo = "Add this platform to the project and lock it again, or use another machine."
+        return Outcome(met=False, found=need.other_platform, todo=todo)
     target = need.package
     assert target
     wanted = target.requirement
-    installed = facts.version(canonicalize_name(wanted.name))
+    installed = None if target.link else facts.version(target.name)
     if need.only_if_installed and installed is None:
         return Outcome(met=True, found="")
+    if installed and any(fits(installed, versions) for versions in target.other_versions):
+        wanted = copy.copy(wanted)
+        wanted.specifier = SpecifierSet()
     try:
+        if target.link and _applies(wanted, "", facts):
+            return _to_install(need, "no package that was installed from that link or path", facts)
         found = _shortfall(wanted, target.extras_need, facts, extra)
     except Skip:
         if need.private:
@@ -51,13 +64,16 @@ def _to_install(need: Need, found: str, facts: Facts) -> Outcome:
 
 
 def verify_conda(need: Need, facts: Facts, extra: Extra) -> Outcome:
-    """A distribution that conda does not hold decides, since pip may have replaced conda's."""
+    """Conda's record decides, unless it is of a Python package that pip has since replaced."""
     wanted, installer = need.conda, facts.python.installer
     assert wanted
+    if wanted.name.startswith("__"):
+        return _verify_virtual(wanted, facts)
     name = canonicalize_name(wanted.name)
     version = facts.python.version if name == "python" else facts.version(name)
     record = installer.conda_package(wanted.name)
-    if record and (version is None or name == "python" or installer.holder(name)):
+    is_by_pip = version is not None and name != "python" and not installer.holder(name)
+    if record and not (is_by_pip and PYTHON_BUILD.search(record.build)):
         if wanted.fits_version(record.version) and wanted.fits_build(record.build):
             return Outcome(met=True, found="")
         return _to_install(need, f"{record.name} {record.version} {record.build}", facts)
@@ -70,6 +86,34 @@ def verify_conda(need: Need, facts: Facts, extra: Extra) -> Outcome:
     if wanted.fits_version(version):
         return Outcome(met=True, found="")
     return _to_install(need, f"{name} {version}", facts)
+
+
+def _verify_virtual(wanted: MatchSpec, facts: Facts) -> Outcome:
+    version = _virtual_version(wanted.name, facts)
+    if version and wanted.version != "*" and wanted.name in ("__osx", "__win"):
+        raise Skip("mldoctor does not read this system's version")
+    return Outcome(
+        met=version is not None and wanted.fits_version(version),
+        found=f"{wanted.name} {version}" if version else f"no {wanted.name}",
+        todo="Conda cannot install that, since it stands for a part of the system. Use another machine.",
+    )
+
+
+def _virtual_version(name: str, facts: Facts) -> str | None:
+    """The version of one of conda's virtual packages, or None if this machine lacks it."""
+    system = facts.machine.system
+    if name == "__glibc":
+        libc = known(system.libc)
+        return libc.version if libc and libc.name == "glibc" else None
+    if name == "__cuda":
+        return next((known(gpu.driver_cuda) for gpu in known(facts.machine.gpus)), None)
+    if name == "__unix":
+        return None if system.name == "Windows" else "0"
+    if name not in SYSTEM_OF:
+        raise Skip("mldoctor does not know this virtual package of conda's")
+    if system.name != SYSTEM_OF[name]:
+        return None
+    return re.split(r"[^\d.]", system.release)[0] or "0"
 
 
 def _shortfall(
