@@ -13,7 +13,7 @@ PROJECT = "project"  # the name of the Command for the environment of the neares
 NATIVE_PACKAGE = re.compile(
     r"(lib)?(c?blas|lapack|openblas|blis|flexiblas|mkl|tbb|onednn|magma|gomp|gcc|stdcxx)(-ng)?"
     r"|(llvm|intel)-openmp|_openmp_mutex|nomkl|triton|(lib)?(cudnn|nccl|cublas)"
-    r"|cudatoolkit|cuda-(version|toolkit|cudart|nvcc)|(nvidia|rocm|oneccl|intel-sycl)-.*"
+    r"|cudatoolkit|cuda-(version|toolkit|cudart|nvcc)|(nvidia|rocm|oneccl|intel-sycl)-(?!ml-py).*"
 )
 
 

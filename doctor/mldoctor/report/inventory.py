@@ -82,7 +82,10 @@ def _machine(machine: Machine) -> Rows:
             _shown("{} of them fast", cpu.performance_cores),
             _shown("{} logical", cpu.logical_cores),
             _shown("{} NUMA nodes", cpu.numa_nodes if cpu.numa_nodes != 1 else None),
-            *(f"L{level} {amount / (1 << 20):g} MiB" for level, amount in cpu.cache_bytes.items()),
+            *(
+                f"L{level} {amount / (1 << 20):g} MiB"
+                for level, amount in sorted(cpu.cache_bytes.items())
+            ),
             allowed if is_limited else "all allowed",
             _shown("quota {:.3g} CPUs", limits.quota_cpus),
         ),

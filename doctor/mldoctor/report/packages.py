@@ -16,7 +16,7 @@ def framework_packages(python: Python, probe: str) -> list[Package]:
 def related_packages(python: Python) -> list[Package]:
     """List the frameworks, and what they require, can use or run on."""
     names = {name_in(text) for package in python.packages for text in package.requires}
-    return [p for p in python.packages if p.requires or p.installer or p.name in names]
+    return [p for p in python.packages if p.requires or p.tag or p.installer or p.name in names]
 
 
 def installed_by(package: Package, python: Python) -> str:
