@@ -80,9 +80,11 @@ def torch():
 
 
 def many():
+    """On AMD, PyTorch's MKL is a fault, whose trial may add an import of PyTorch and 3 s."""
     folder = build("many")
     commands = {
         "--quick": doctor("--quick", "--python", folder),
+        "default, healthy": doctor("--python", folder, "--skip", "blas.mkl-on-amd"),
         "default": doctor("--python", folder),
     }
     beside([folder / "bin/python", "-c", f"import {FRAMEWORKS}"], commands, 5)

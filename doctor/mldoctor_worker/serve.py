@@ -1,5 +1,6 @@
 """The worker's loop: one JSON request a line in, one JSON reply a line out."""
 
+import contextlib
 import faulthandler
 import functools
 import gc
@@ -10,13 +11,14 @@ import os
 import sys
 import time
 from types import ModuleType
-from typing import IO, Any, Callable, Dict, List, Optional
+from typing import IO, Any, Callable, Dict, Iterator, List, Optional
 
 from . import native, scripts, timing, traces
 
 # Start-up code can print before the channel is ours, so replies carry a mark.
 MARK = "\x1emldoctor "
 MAX_ERROR = 300  # characters
+OPENBLAS_SPIN = "OPENBLAS_THREAD_TIMEOUT"  # idle threads spin for 2 to this power of cycles
 HERE = os.path.dirname(os.path.abspath(__file__))
 OUR_FOLDERS = (HERE, os.path.join(os.path.dirname(HERE), "mldoctor_checks"))
 
@@ -66,16 +68,32 @@ def configure(
 
 
 @functools.lru_cache(maxsize=None)  # it may have been imported ahead
-def import_library(module: str, without: str = "") -> Dict[str, Any]:
-    """`without` names, with spaces between them, the modules that it is not to find."""
+def import_library(module: str, without: str = "", idle_blas: bool = False) -> Dict[str, Any]:
+    """Import a library. `without` names, between spaces, the modules that it is not to find.
+
+    `idle_blas` says that this worker will not time the BLAS.
+    """
     before = dict(os.environ)
     start = time.perf_counter()
-    imported = _import_quickly(module, [n for n in without.split() if n not in sys.modules])
+    with _without_spinning() if idle_blas else contextlib.ExitStack():
+        imported = _import_quickly(module, [n for n in without.split() if n not in sys.modules])
     return {
         "import_s": time.perf_counter() - start,
         "version": str(getattr(imported, "__version__", "")) or None,
         "variables": {key: value for key, value in os.environ.items() if before.get(key) != value},
     }
+
+
+@contextlib.contextmanager
+def _without_spinning() -> Iterator[None]:
+    """Let the threads of an OpenBLAS that loads now sleep at once, and not spin for 0.1 s."""
+    is_set = OPENBLAS_SPIN in os.environ
+    os.environ.setdefault(OPENBLAS_SPIN, "4")  # the least that it takes
+    try:
+        yield
+    finally:
+        if not is_set:
+            os.environ.pop(OPENBLAS_SPIN, None)
 
 
 def _import_quickly(module: str, hidden: List[str]) -> ModuleType:

@@ -12,6 +12,8 @@ from typing import Any, Callable, Dict, List, Optional, Tuple
 Workload = Tuple[Callable[[], Any], float]
 
 DIGEST_PARTS = 32
+SHORT_CALL_S, LONG_CALL_S = 0.002, 0.05  # a third call always, and never, helps to choose a size
+ALIKE = 1.25  # a first call within this factor of the second had nothing to warm up
 
 _prepared: Dict[int, Callable[[], Any]] = {}
 
@@ -27,11 +29,11 @@ def prepare(
     ladder = {}
     for size in sizes:
         run, work = benchmark(size)
-        first_call_s = call_s = _time(run)
-        for _ in range(2):
+        first_call_s, second_call_s = _time(run), _time(run)
+        call_s = min(first_call_s, second_call_s)
+        is_warm = call_s > SHORT_CALL_S and first_call_s < ALIKE * second_call_s
+        if call_s <= LONG_CALL_S and not is_warm:
             call_s = min(call_s, _time(run))
-            if call_s > 0.05:
-                break
         ladder[size] = work / call_s
         # The first size is a last resort: the second is the one that most machines have in common.
         if call_s >= enough_s * (10 if size == sizes[0] else 1):

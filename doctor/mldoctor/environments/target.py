@@ -44,6 +44,7 @@ class Target:
         self.environment = environment
         # By library: the modules that its import goes without.
         self.hidden: dict[str, list[str]] = {}
+        self.idle_blas: set[str] = set()  # the libraries whose benchmarks call no BLAS
         self._unchanged: dict[str, ProbedWorker] = {}
 
     def unchanged(self, probe: Probe, started: Worker | None = None) -> ProbedWorker:
@@ -65,9 +66,13 @@ class Target:
         if kept := self._unchanged.get(probe.name):
             kept.worker.close()
 
+    def has_room(self) -> bool:
+        """Whether there is memory for the workers of several libraries at once."""
+        return available_bytes() >= ROOM_FOR_ANOTHER_BYTES
+
     def make_room(self, keep: Probe) -> None:
         """Where memory is short, end the other libraries' workers. They restart if needed."""
-        if available_bytes() < ROOM_FOR_ANOTHER_BYTES:
+        if not self.has_room():
             for name, kept in self._unchanged.items():
                 if name != keep.name:
                     kept.worker.close()
@@ -98,7 +103,11 @@ class Target:
             return {"variables": {}}
         allowed_s = self.pool.deadline.remaining_s
         try:
-            request = {"module": probe.module, "without": " ".join(self.hidden.get(probe.name, ()))}
+            request = {
+                "module": probe.module,
+                "without": " ".join(self.hidden.get(probe.name, ())),
+                "idle_blas": probe.name in self.idle_blas,
+            }
             return dict(self.pool.ask(worker, "import", probe.timeout_s, **request))
         except OutOfTime as error:
             raise (StillImporting(allowed_s) if allowed_s > 0 else error) from None

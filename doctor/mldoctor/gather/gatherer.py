@@ -16,7 +16,7 @@ from ..model.environment import Environment
 from ..model.facts import Facts, Measurement
 from ..model.machine import Limits, ReadTest, Volume
 from ..model.options import Options
-from ..model.plugin import Probe
+from ..model.plugin import Benchmark, Probe
 from ..model.record import Unknown, known_or, printable
 from ..model.target import Python
 from ..process.steps import Steps
@@ -26,7 +26,7 @@ from .inspector import Inspector, suspects_first
 from .on_demand import worth_measuring
 from .reference import Reference
 from .studies import Studies
-from .suite import measure, measure_cpu
+from .suite import in_groups, measure, measure_cpu
 
 # The most that each step takes of the time that remains. The rest is for trials.
 INSPECTING_SHARE, STUDIES_SHARE, MEASURING_SHARE = 0.55, 0.5, 0.4
@@ -114,28 +114,27 @@ class Gatherer:
     ) -> tuple[Measurement, ...]:
         deep = self._options.mode == "deep"
         self._progress("measuring the CPU")
-        found = list(measure_cpu(self._target, facts.machine, deep))
-        reference = Reference.of(facts.machine, tuple(found))
-        for probe in suspects_first(probes, facts.variables):
+        of_cpu = measure_cpu(self._target, facts.machine, deep)
+        reference = Reference.of(facts.machine, of_cpu)
+        wanted = {
+            probe.benchmark_id(b): (probe, b)
+            for probe in suspects_first(probes, facts.variables)
+            for b in probe.benchmarks
+            if (probe.benchmark_id(b) in only if only else _is_usual(b, deep))
+            and not (b.on_device and facts.device_untimed)
+        }
+        found: dict[str, Measurement | WorkerError] = {}
+        for group in in_groups(list(wanted.values()), may_alternate=self._target.has_room()):
+            probe, benchmark = group[0]
             self._target.make_room(probe)
-            usual = [b for b in probe.benchmarks if (b.routine or deep) and not b.trials_only]
-            if only:
-                usual = [b for b in probe.benchmarks if probe.benchmark_id(b) in only]
-            for benchmark in (
-                benchmark
-                for benchmark in usual
-                if not (benchmark.on_device and facts.device_untimed)
-            ):
-                self._progress(f"measuring {benchmark.title}")
-                try:
-                    found.append(
-                        measure(self._target, self._limits, probe, benchmark, reference, deep)
-                    )
-                except WorkerError as error:
-                    self.left_out.append(
-                        f"{probe.benchmark_id(benchmark)}: {printable(str(error))}"
-                    )
-        return tuple(found)
+            self._progress(f"measuring {benchmark.title}")
+            found |= measure(self._target, self._limits, group, reference, deep)
+        self.left_out += [
+            f"{id}: {printable(str(found[id]))}"
+            for id in wanted
+            if isinstance(found[id], WorkerError)
+        ]
+        return (*of_cpu, *(m for id in wanted if isinstance(m := found[id], Measurement)))
 
     def _volumes(self, python: Python, why_untimed: str | None) -> tuple[Volume, ...]:
         packages = os.path.dirname(next(iter(python.modules.values()), "")) or python.prefix
@@ -161,3 +160,7 @@ class Gatherer:
             return Unknown(f"reading it failed: {error}")
         result: ReadTest | Unknown = msgspec.convert(answer, ReadTest | Unknown)
         return result
+
+
+def _is_usual(benchmark: Benchmark, deep: bool) -> bool:
+    return (benchmark.routine or deep) and not benchmark.trials_only

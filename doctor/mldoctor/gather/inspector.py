@@ -32,7 +32,14 @@ from ..model.target import Command, ProbeFailure, ProbeResult, Python
 from ..process.worker import Worker
 from .culprits import variables_in_the_way
 from .devices import ask_nvml, describe_gpus, in_use
-from .on_demand import at_odds, is_on_demand, not_needed, optional_imports, worth_importing
+from .on_demand import (
+    at_odds,
+    is_on_demand,
+    not_needed,
+    optional_imports,
+    without_blas,
+    worth_importing,
+)
 
 T = TypeVar("T")
 IMPORT_BYTES = 1 << 30  # room for one more framework to import beside the others
@@ -82,6 +89,7 @@ class Inspector:
             import_all = import_all or self._options.thorough
             on_demand = [] if import_all else list(filter(is_on_demand, installed))
             self._target.hidden = {} if import_all else optional_imports(installed)
+            self._target.idle_blas = set() if import_all else without_blas(installed)
             first = [probe for probe in installed if probe not in on_demand]
             first = suspects_first(first, worker.hello["variables"])
             outcomes = self._probe_all([*first, *on_demand] if try_all else first, worker)

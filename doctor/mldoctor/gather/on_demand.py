@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion
 
-from ..libraries.installed import installed_libraries
+from ..libraries.installed import installed_libraries, is_core
 from ..model.facts import Facts
 from ..model.library import Library
 from ..model.plugin import Probe
@@ -25,11 +25,26 @@ def is_on_demand(probe: Probe) -> bool:
 def optional_imports(probes: Sequence[Probe]) -> dict[str, list[str]]:
     """By library, the modules that its worker need not load, since other workers examine them."""
     libraries = installed_libraries()
-    modules = {p.name: p.module for p in probes if p.module and not is_on_demand(p)}
+    modules = {p.name: p.module for p in probes if p.module}
     return {
         name: [modules[other] for other in libraries[name].imports_without if other in modules]
         for name in modules
         if name in libraries
+    }
+
+
+def without_blas(probes: Iterable[Probe]) -> set[str]:
+    """The libraries that time no matrix multiplication, or do it with kernels of their own."""
+    libraries = installed_libraries()
+    return {
+        probe.name
+        for probe in probes
+        if probe.name in libraries
+        and not is_core(probe.name)  # these have been imported already
+        and (
+            "own-kernels" in libraries[probe.name].roles
+            or not any(b.peak_share or b.kind in ("blas", "matmul") for b in probe.benchmarks)
+        )
     }
 
 

@@ -3,89 +3,148 @@
 import contextlib
 import statistics
 import time
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from ..environments.target import Target
-from ..errors import WorkerError
+from ..errors import OutOfTime, WorkerError
 from ..machine.cgroup import Cgroups
 from ..model.facts import Measurement
 from ..model.machine import Limits, Machine
 from ..model.plugin import Benchmark, Probe
+from ..model.target import Pool
 from ..workloads.benchmark import BenchmarkWorkload
 from .reference import Reference, cpu_workloads
 
 BURSTS = 3
 DEEP_BURSTS = 11
-BURST_S = 0.012
+BURST_S, DEEP_BURST_S = 0.004, 0.012
 LONG_ENOUGH_S = 0.3
+
+Wanted = tuple[Probe, Benchmark]
 
 
 def measure_cpu(target: Target, machine: Machine, deep: bool) -> tuple[Measurement, ...]:
     try:
         with cpu_workloads(target.pool, target.environment, machine) as (clock, peak):
-            clock_rate = _measure(clock, deep)
-            alone = _measure(peak, deep)
+            clock_rate = _Bursts(clock.prepare(), deep).measurement()
+            alone = _Bursts(peak.prepare(), deep).measurement()
             cpus = machine.limits.usable_cpus
             peak.call("set_threads", cpus)
-            together = _measure(peak, deep) if cpus > 1 else alone
+            together = _Bursts(peak.prepare(), deep).measurement() if cpus > 1 else alone
     except WorkerError:
         return ()  # the reference falls back on an estimate, and says so
     return clock_rate, replace(together, threads=cpus, scaling={1: alone.rate, cpus: together.rate})
 
 
+def in_groups(wanted: Sequence[Wanted], may_alternate: bool) -> list[list[Wanted]]:
+    """Group the benchmarks that do the same work in different libraries. The rest stand alone."""
+    groups: list[list[Wanted]] = []
+    for probe, benchmark in wanted:
+        peers = (
+            group
+            for group in groups
+            if may_alternate
+            and benchmark.peak_share
+            and all(p is not probe and b.peak_share == benchmark.peak_share for p, b in group)
+        )
+        if group := next(peers, None):
+            group.append((probe, benchmark))
+        else:
+            groups.append([(probe, benchmark)])
+    return groups
+
+
 def measure(
-    target: Target,
-    limits: Limits,
-    probe: Probe,
-    benchmark: Benchmark,
-    reference: Reference,
-    deep: bool,
+    target: Target, limits: Limits, group: Sequence[Wanted], reference: Reference, deep: bool
+) -> dict[str, Measurement | WorkerError]:
+    """Measure some benchmarks in alternation, so that a change in the machine's speed hits all."""
+    found: dict[str, Measurement | WorkerError] = {}
+    started: list[tuple[_Bursts, Pool | None]] = []
+    for probe, benchmark in group:
+        try:
+            probed = target.unchanged(probe)
+            workload = BenchmarkWorkload(target.pool, limits, [probed.worker], probe, benchmark)
+            started.append((_Bursts(workload.prepare(), deep), probed.result.pool))
+        except WorkerError as error:
+            found[probe.benchmark_id(benchmark)] = error
+    while unfinished := [b for b, _ in started if not (b.is_enough or b.workload.id in found)]:
+        for bursts in unfinished:
+            try:
+                bursts.add()
+            except WorkerError as error:
+                found[bursts.workload.id] = error
+    for bursts, pool in started:
+        if bursts.workload.id not in found:
+            found[bursts.workload.id] = _completed(bursts, pool, limits, reference, deep)
+    return found
+
+
+class _Bursts:
+    """The rates of a prepared workload. It has at least one."""
+
+    def __init__(self, workload: BenchmarkWorkload, deep: bool) -> None:
+        self.workload = workload
+        self._deep = deep
+        self._rates: list[float] = []
+        self._remaining_s = LONG_ENOUGH_S * (5 if deep else 1)
+        self._periods = self._throttled = 0
+        self.add()
+
+    @property
+    def is_enough(self) -> bool:
+        return len(self._rates) >= (DEEP_BURSTS if self._deep else BURSTS) or self._remaining_s <= 0
+
+    def add(self) -> None:
+        start = time.monotonic()
+        before = Cgroups().throttling() if self.workload.throttled else None
+        try:
+            seconds = DEEP_BURST_S if self._deep else BURST_S
+            self._rates.append(self.workload.measure(len(self._rates), seconds))
+        except OutOfTime:
+            if not self._rates:
+                raise
+            self._remaining_s = 0
+        self._remaining_s -= time.monotonic() - start
+        if before and (after := Cgroups().throttling()):
+            self._periods += after[0] - before[0]
+            self._throttled += after[1] - before[1]
+
+    def measurement(self) -> Measurement:
+        """Run the bursts that remain, and sum all up."""
+        while not self.is_enough:
+            self.add()
+        workload, benchmark = self.workload, self.workload.benchmark
+        return Measurement(
+            id=workload.id,
+            title=benchmark.title,
+            version=benchmark.version,
+            size=workload.size,
+            unit=benchmark.unit,
+            rate=statistics.median(self._rates),
+            low=min(self._rates),
+            high=max(self._rates),
+            ladder=workload.ladder,
+            first_call_s=workload.first_call_s,
+            call_s=workload.call_s,
+            throttled_share=self._throttled / self._periods if self._periods else None,
+        )
+
+
+def _completed(
+    bursts: _Bursts, pool: Pool | None, limits: Limits, reference: Reference, deep: bool
 ) -> Measurement:
-    probed = target.unchanged(probe)
-    workload = BenchmarkWorkload(target.pool, limits, [probed.worker], probe, benchmark)
-    pool = probed.result.pool if benchmark.threaded else None
-    found = _measure(workload, deep)
+    """The measurement, with its expected rate and its rates at other thread counts."""
+    found, workload = bursts.measurement(), bursts.workload
+    benchmark = workload.benchmark
     if expected := reference.expected(benchmark):
         basis = "measured peak" if reference.measured and benchmark.peak_share else "estimate"
         found = replace(found, expected=expected, basis=basis)
-    if pool is None:
+    if pool is None or not benchmark.threaded:
         return found
     scaling = _sweep(workload, limits, pool.threads, found.rate, deep) if benchmark.sweep else {}
     return replace(found, threads=pool.threads, scaling=scaling)
-
-
-def _measure(workload: BenchmarkWorkload, deep: bool) -> Measurement:
-    workload.prepare()
-    before = Cgroups().throttling() if workload.throttled else None
-    rates = _bursts(workload, deep)
-    after = before and Cgroups().throttling()
-    periods, throttled = (
-        (after[0] - before[0], after[1] - before[1]) if before and after else (0, 0)
-    )
-    benchmark = workload.benchmark
-    return Measurement(
-        id=workload.id,
-        title=benchmark.title,
-        version=benchmark.version,
-        size=workload.size,
-        unit=benchmark.unit,
-        rate=statistics.median(rates),
-        low=min(rates),
-        high=max(rates),
-        ladder=workload.ladder,
-        first_call_s=workload.first_call_s,
-        call_s=workload.call_s,
-        throttled_share=throttled / periods if periods else None,
-    )
-
-
-def _bursts(workload: BenchmarkWorkload, deep: bool) -> list[float]:
-    rates: list[float] = []
-    end = time.monotonic() + LONG_ENOUGH_S * (5 if deep else 1)
-    while len(rates) < (DEEP_BURSTS if deep else BURSTS) and (not rates or time.monotonic() < end):
-        rates.append(workload.measure(len(rates), BURST_S))
-    return rates
 
 
 def thread_counts(limits: Limits, deep: bool) -> list[int]:
@@ -107,7 +166,7 @@ def _sweep(
             if count != now:
                 workload.call("set_threads", count)
                 is_resized = True
-                scaling[count] = statistics.median(_bursts(workload, deep))
+                scaling[count] = _Bursts(workload, deep).measurement().rate
     if is_resized:
         try:
             workload.call("set_threads", now)

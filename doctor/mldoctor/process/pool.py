@@ -80,7 +80,7 @@ class WorkerPool:
             requests["call"] = {"path": file, "function": "warm_up", "arguments": ()}
         if probe:
             requests |= {
-                "import": {"module": probe.module, "without": ""},
+                "import": {"module": probe.module, "without": "", "idle_blas": False},
                 "probe": {"path": probe.path},
             }
         with ignoring(WorkerError):  # `start` will meet the same fault, and report it

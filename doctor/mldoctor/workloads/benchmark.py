@@ -15,8 +15,9 @@ from ..process.worker import Worker
 Digest = Sequence[float | None]  # None stands for NaN or infinity
 
 BURST_S = 0.02
+SELF_WARMING_S = 0.012  # a call this long needs no other before it
 COPIES_WARM_S, COPIES_BURST_S = 0.02, 0.15  # long enough that several copies really overlap
-CALL_S = 0.005  # a size is large enough once a call takes this long
+CALL_S = 0.004  # a size is large enough once a call takes this long
 TRIAL_CALL_S = 0.012  # the changed side takes a size at which threads have room to help
 SLOW_CALL_S = 0.1  # unless the unchanged side takes this long on a smaller one
 MEMORY_SHARE = 1 / 3  # of what is free
@@ -111,7 +112,7 @@ class BenchmarkWorkload:
     def measure(self, turn: int = 0, seconds: float = BURST_S) -> float:
         """The mean rate over one burst. `turn` picks the CPU for a benchmark of one thread."""
         # A pool needs a moment to wake. A call much longer than that is its own warm-up.
-        warm_s = seconds / 4 if self.call_s < seconds else 0.0
+        warm_s = seconds / 4 if self.call_s < max(seconds, SELF_WARMING_S) else 0.0
         if self.throttled:  # spend the quota that built up at rest, then span several periods
             warm_s, seconds = self._limits.quota_period_s, 2 * self._limits.quota_period_s
         elif len(self._workers) > 1:

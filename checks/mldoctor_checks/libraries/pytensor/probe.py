@@ -13,14 +13,19 @@ tensor = importlib.import_module(library.__name__ + ".tensor")
 
 def probe() -> Dict[str, Any]:
     config = library.config
-    flags = config.blas__ldflags if hasattr(config, "blas__ldflags") else config.blas.ldflags
     linker = library.compile.mode.get_default_mode().linker
+    uses_numba = "numba" in type(linker).__name__.lower()
     return {
         "compiler": bool(config.cxx),
-        "blas_linked": bool(flags),
+        "blas_linked": None if uses_numba else _has_blas_flags(config),
         "float_type": config.floatX,
-        "numba": "numba" in type(linker).__name__.lower(),
+        "numba": uses_numba,
     }
+
+
+def _has_blas_flags(config: Any) -> bool:
+    """Only its C code needs them, and reading them runs the compiler several times."""
+    return bool(config.blas__ldflags if hasattr(config, "blas__ldflags") else config.blas.ldflags)
 
 
 def _compiled(expression: Callable[[Any], Any], values: Any) -> Callable[[], Any]:
