@@ -117,9 +117,14 @@ def _import_quickly(module: str, hidden: List[str]) -> ModuleType:
 def probe(path: str) -> Dict[str, Any]:
     """The file's own answer, and what any import can change in a process."""
     answer = load(path).probe()
+    pools = native.pools()  # this starts OpenMP, as a program does before it forks
+    if isinstance(answer, dict) and any(pool["kind"] == "openmp" for pool in pools):
+        from . import forks
+
+        answer["forked_child"] = forks.child_after_openmp()
     return {
         "answer": answer,
-        "pools": native.pools(),
+        "pools": pools,
         "libraries": native.notable_libraries(),
         "affinity": native.affinity(),
         "has_gil": getattr(sys, "_is_gil_enabled", lambda: True)(),

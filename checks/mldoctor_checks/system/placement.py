@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from typing import Literal
 
 from mldoctor import Experiment, Facts, Finding, Remedy, Skip, check, known, known_or
 
@@ -92,7 +93,7 @@ def _slurm_shortfall(
     if asked <= allowed:
         return None
     summary = f"Slurm was asked for {asked} CPUs per task, and this process may use {allowed}."
-    not_inherited = "From Slurm 22.05 to 23.11, srun does not inherit --cpus-per-task from sbatch."
+    not_inherited = "In Slurm 22.05 and 23.02, srun does not inherit --cpus-per-task from sbatch."
     mpi = next((name for name in MPI_UNPINNING if name in variables), None)
     if mpi is None:
         remedy = Remedy(f"Give the option to srun too: srun --cpus-per-task={asked}")
@@ -114,17 +115,19 @@ def _slurm_shortfall(
 
 @check("threads.binding", probes=["*"], slows="threads", superseded_by=OBSERVED)
 def binding(facts: Facts) -> Iterator[Finding]:
-    """Finds an import that pins the process to fewer CPUs.
+    """Finds OpenMP pinning the process, or its forked workers, to fewer CPUs.
 
     With OMP_PROC_BIND, OMP_PLACES, GOMP_CPU_AFFINITY or KMP_AFFINITY set, loading OpenMP binds the
     main thread to one place. Every thread and process started afterwards inherits that, data loaders
-    included, and a list of one CPU puts all of OpenMP's own threads there too.
+    included, and a list of one CPU puts all of OpenMP's own threads there too. Some runtimes
+    also pin each forked child, with no variable set, so mldoctor forks one and counts its CPUs.
     """
     probes = list(facts.probes.values())
     if not any(probe.affinity for probe in probes):
         raise Skip("this system does not give a thread's CPU affinity")
     narrowed = [p for p in probes if len(p.affinity or ()) < len(p.affinity_at_start or ())]
     if not narrowed:
+        yield from _pinned_children(facts)
         return
     first, names = narrowed[0], [name for name in BINDERS if name in facts.variables]
     pooled = benchmarks_of(sizing for sizing in sizings(facts) if sizing.probe in narrowed)
@@ -152,6 +155,40 @@ def binding(facts: Facts) -> Iterator[Finding]:
         Experiment(tuple(tried), "note" if launch(facts) else "warning"),
         explains=pooled,
     )
+
+
+def _pinned_children(facts: Facts) -> Iterator[Finding]:
+    """Report a forked child that has fewer CPUs than its parent, once it has called OpenMP."""
+    children = [
+        (p, child) for p in facts.probes.values() if (child := p.values.get("forked_child"))
+    ]
+    for probe, child in children:
+        cpus = len(probe.affinity or ())
+        if child.get("cpus", cpus) >= min(cpus, facts.machine.limits.usable_cpus):
+            continue
+        runtimes = listed(pool.library for pool in probe.pools if pool.kind == "openmp")
+        names = tuple(name for name in BINDERS if name in facts.variables)
+        severity: Literal["note", "warning"] = "note" if names and launch(facts) else "warning"
+        yield Finding(
+            severity,
+            f"{probe.title}'s OpenMP ({runtimes}) pins each forked worker to {child['cpus']} of "
+            f"the {cpus} CPUs.",
+            (
+                f"A forked child had {count(child['threads'], 'thread')} on {count(child['cpus'], 'CPU')} "
+                "after its first call to OpenMP. Data loaders and multiprocessing fork their workers.",
+            ),
+            Remedy(
+                "Turn OpenMP's pinning off.",
+                set={"OMP_PROC_BIND": "false"},
+                unset=tuple(name for name in names if name != "OMP_PROC_BIND"),
+            ),
+            Experiment((f"{probe.name}.forked-workers",), severity)
+            if probe.name in POOLED
+            else None,
+        )
+        return  # one fix serves every library
+    if reasons := [child["reason"] for _, child in children if "reason" in child]:
+        raise Skip(f"a forked worker could not be examined: {reasons[0]}")
 
 
 @check("threads.processes", probes=POOLED, slows="threads", superseded_by=OBSERVED)
@@ -200,7 +237,9 @@ def best_count(facts: Facts) -> Iterator[Finding]:
     for sizing, found in swept:
         best = max(found.scaling, key=found.scaling.__getitem__)
         if best < sizing.threads and sizing.chain and found.scaling[best] > 1.25 * found.high:
-            rates = ", ".join(f"{threads}: {rate:.0f}" for threads, rate in found.scaling.items())
+            speeds = ", ".join(
+                f"{n}: {rate / found.rate:.1f}×" for n, rate in found.scaling.items()
+            )
             title, remedy = sizing.probe.title, fit([sizing], best)
             summary = f"{title} is faster on {count(best, 'thread')} than on its {sizing.threads}."
             causes = [said for said, so in layout.items() if so]
@@ -216,7 +255,7 @@ def best_count(facts: Facts) -> Iterator[Finding]:
             yield Finding(
                 "note",
                 summary,
-                (*causes, f"{found.unit} by thread count: {rates}."),
+                (*causes, f"Relative speed by thread count: {speeds}."),
                 remedy,
                 Experiment((found.id,)),
                 explains=explains,

@@ -9,12 +9,23 @@ import msgspec
 from msgspec.structs import asdict, replace
 
 from ..model.library import Declared, Library, Regression, Setting, StackPattern
-from ..model.plugin import IMPORT_TIMEOUT_S, Benchmark, Probe, validated
+from ..model.plugin import IMPORT_TIMEOUT_S, WORKER_FILES, Benchmark, Probe, validated
 from ..model.rule import Rules
 from .templates import TEMPLATES
 
 FILE = "library.toml"
 BUILT_IN = "mldoctor_checks."
+# Every library with a thread pool has this one, since any may load OpenMP.
+FORKED_WORKERS = Benchmark(
+    "forked_workers",
+    "work in forked processes",
+    unit="MB/s",
+    per=1e6,
+    sizes=(32,),
+    threaded=True,
+    trials_only=True,
+    path=WORKER_FILES / "forks.py",
+)
 
 
 class _Written(Declared, frozen=True, kw_only=True):
@@ -33,12 +44,13 @@ def read_library(folder: Path, package: str) -> Library:
     name = folder.name
     written = msgspec.toml.decode((folder / FILE).read_text("utf-8-sig"), type=_Written)
     module = None if "interpreter" in written.roles else written.module or name
+    benchmarks = tuple(_benchmark(row, folder) for row in written.benchmark)
     probe = Probe(
         name,
         _file(folder, written.probe if written.examined else FILE),
         module=module,
         title=written.title,
-        benchmarks=tuple(_benchmark(row, folder) for row in written.benchmark),
+        benchmarks=(*benchmarks, FORKED_WORKERS) if written.pool else benchmarks,
         timeout_s=IMPORT_TIMEOUT_S,
         distributions=written.distributions,
         variables=written.reads,
