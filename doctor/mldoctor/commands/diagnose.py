@@ -5,6 +5,7 @@ import time
 from msgspec.structs import replace
 
 from ..diagnosis.evaluate import evaluate
+from ..diagnosis.rates import with_one_rate_each
 from ..diagnosis.resolve import resolve
 from ..environments.find import find_python
 from ..environments.target import Target
@@ -59,4 +60,4 @@ def examine_python(
     report = resolve(
         evaluation, mode=options.mode, left_out=gatherer.left_out, seconds=time.monotonic() - start
     )
-    return report, trials
+    return with_one_rate_each(report), trials

@@ -15,6 +15,7 @@ from ..model.report import Report
 from . import summary, words
 from .job import timeline
 from .sections import Bar, Entry, Section, entry, sections, trial_bars
+from .speeds import normal_or_slow
 from .verdict import TICK, may_be_a_fault, verdict
 
 BAR_CELLS = 18
@@ -143,15 +144,7 @@ def _headline_speeds(report: Report) -> list[tuple[str, ...]]:
     on_device = [m for m in measured if m.id in headlines and headlines[m.id].on_device]
     shown = [m for m in measured if (m in chosen or m.id in headlines) and m not in on_device]
     shown = shown[:HEADLINE_SPEEDS] + on_device
-    # A finding's bars have the more exact rate.
-    trials = (finding.trial for finding in report.findings if finding.trial)
-    exact = {
-        trial.benchmark: trial.as_is for trial in trials if trial.shows_loss and not trial.given
-    }
-    rows = []
-    for m in shown:
-        rate = words.rate(exact.get(m.id) or m.rate, m.unit)
-        rows.append((m.title, rate, words.normal_or_slow(m, report.findings)))
+    rows = ((m.title, words.rate(m.rate, m.unit), normal_or_slow(m, report)) for m in shown)
     return [("" if number else "Speed", *row) for number, row in enumerate(rows)]
 
 
