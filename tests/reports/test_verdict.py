@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 import mldoctor
-from helpers import ROOT
+from helpers import ROOT, measurement
 from mldoctor import Experiment, Finding
 from mldoctor.model.findings import Trial
 from mldoctor.model.report import DESELECTED, CheckResult, Comparison, Report
@@ -93,9 +93,47 @@ def test_a_job_never_gets_the_tick(name):
     assert not has_tick(replace(report, findings=()))
 
 
-def test_a_healthy_run_claims_the_environment_and_ends_with_the_next_step():
+def test_a_healthy_run_names_its_scope_and_ends_with_the_next_step():
     healthy = mldoctor.load(ROOT / "tests/released/99155f2/reports/default.json")
-    assert "✓ No slowdown found in this environment." in healthy.render("text")
+    assert "✓ No slowdown found in what was measured: Python and NumPy." in healthy.render("text")
     for form in ("text", "markdown"):
         assert healthy.render(form).rstrip().endswith("mldoctor watch -- COMMAND")
     assert "mldoctor watch -- COMMAND" in healthy.render("html")
+
+
+def test_a_tick_names_only_the_libraries_that_it_covers():
+    probes = {"numpy": {"title": "NumPy"}, "numba": {"title": "Numba"}}
+    facts = make_facts(probes=probes, benchmarks=[measurement("numpy.exp", 1)])
+    measured = replace(ALL_CLEAR[0], facts=facts)
+    assert verdict(measured).text == "No slowdown found in what was measured: NumPy."
+    quick = replace(ALL_CLEAR[2], facts=replace(facts, untimed="--quick does not measure"))
+    assert "the settings of NumPy and Numba. Speed was not measured." in verdict(quick).text
+    compared = replace(ALL_CLEAR[3], comparison=Comparison(("a", "b"), alike=("numpy.exp",)))
+    assert verdict(replace(compared, facts=facts)).text.endswith("benchmarks of NumPy.")
+
+
+def test_the_first_line_names_a_slow_build():
+    slow = Finding("note", "Pillow lacks libjpeg-turbo.", id="build.pillow")
+
+    def with_notes(*notes):
+        answer = verdict(replace(ALL_CLEAR[0], findings=notes))
+        return answer.mark, slow.summary in answer.text
+
+    assert with_notes(slow) == ("?", True)
+    assert with_notes(HARMFUL[4][1], slow) == ("?", True)
+    assert with_notes(replace(slow, background=True)) == ("✓", True)
+    assert with_notes(replace(slow, trial=trial("ruled_out", 0.9, 1.1))) == ("✓", False)
+
+
+@pytest.mark.parametrize(
+    ("tried", "said"),
+    [
+        (trial("ruled_out", 0.9, 1.1), "No setting that was tried made the job faster."),
+        (trial("unsafe", 2, 3), "A change made the job faster, but it is not safe"),
+        (Trial("unsafe", "a.b", reason="it failed"), "A change that was tried is not safe"),
+        (trial("inconclusive", 0.9, 1.6), "could not be confirmed"),
+    ],
+)
+def test_tune_says_what_became_of_a_change(tried, said):
+    report = mldoctor.load(ROOT / "tests/released/99155f2/reports/tune.json")
+    assert said in verdict(replace(report, findings=(note(trial=tried),))).text

@@ -1,15 +1,16 @@
 """A report's answer in one line, and the one rule for when it gets a tick."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
 from msgspec.structs import replace
 
-from ..model.findings import CLEAR_LOSS, Finding
+from ..diagnosis.weigh import matches_its_yardstick
+from ..model.findings import CLEAR_LOSS, CONFIRMED_ABOVE, Finding
 from ..model.job import JOB_CHECKS, Job, Tuning
 from ..model.record import Record, Unknown
 from ..model.report import Comparison, Report
-from .words import count, times
+from .words import count, some, times
 
 Mark = Literal["✓", "?", "·"]
 
@@ -18,6 +19,7 @@ NEXT_STEP = (
     "This covers the environment, not your code. For a slow job, run: mldoctor watch -- COMMAND"
 )
 FIND_THE_PACKAGE = "To find which package slows your job, run: mldoctor compare A B -- COMMAND"
+BUILD_CHECKS = ("build.", "blas.")  # the groups of checks that find a slow build
 
 
 class Verdict(Record, frozen=True, kw_only=True):
@@ -38,7 +40,7 @@ def verdict(report: Report) -> Verdict:
         )
         return _with_next_step(answer, report.comparison)
     if report.tuning and not any(f.trial for f in report.failing("warning")):
-        return _of_tuning(report.tuning)
+        return _of_tuning(report.tuning, report.findings)
     if faults:
         return Verdict(text=" and ".join(faults))
     if report.facts.job:  # a tick is for an environment, and a job's own code can always be slow
@@ -50,6 +52,13 @@ def doubts(report: Report) -> Iterator[str]:
     """Why a report with no warning is still no all-clear. A tick needs this to be empty."""
     if not report.comparison and (project := report.facts.python.of_project):
         yield f"this project has its own Python, which was not examined: {project.path}"
+    if builds := [f for f in _slow_builds(report) if not f.is_background]:
+        notes = (
+            "a note names a slow build"
+            if len(builds) == 1
+            else f"{len(builds)} notes name slow builds"
+        )
+        yield f"{notes}. {builds[0].summary.rstrip('.')}"
     for finding in report.findings:
         if slow := _measured_slow(finding):
             yield slow
@@ -69,6 +78,18 @@ def doubts(report: Report) -> Iterator[str]:
         yield "no check applied here"
     if suspects := [finding.id for finding in report.findings if may_be_a_fault(finding)]:
         yield f"mldoctor could not rule out {suspects[0]} (see the notes)"
+
+
+def _slow_builds(report: Report) -> list[Finding]:
+    """The notes about a slow build, without those that blame a variable or that a trial cleared."""
+    return [
+        finding
+        for finding in (() if report.comparison else report.findings)
+        if finding.id.startswith(BUILD_CHECKS)
+        and not (finding.remedy and finding.remedy.unset)
+        and not (finding.trial and finding.trial.verdict == "ruled_out")
+        and not matches_its_yardstick(finding)
+    ]
 
 
 def _measured_slow(finding: Finding) -> str | None:
@@ -101,11 +122,25 @@ def _unless_in_doubt(report: Report, found: str, all_clear: str) -> tuple[Mark, 
 
 
 def _of_environment(report: Report) -> Verdict:
-    all_clear = "No slowdown found in this environment."
-    if report.facts.untimed:
-        all_clear = "No fault found in this environment's settings. Speed was not measured."
+    facts = report.facts
+    if measured := not facts.untimed and _libraries(report, (m.id for m in facts.benchmarks)):
+        all_clear = f"No slowdown found in what was measured: {measured}."
+    else:
+        examined = _libraries(report, facts.probes) or "this environment"
+        all_clear = f"No fault found in the settings of {examined}. Speed was not measured."
+    if common := _slow_builds(report):  # any other kind is a doubt
+        all_clear += f" {common[0].summary}"
+    if facts.python.optimised is False:
+        all_clear += " Python itself is not an optimised build."
     mark, text = _unless_in_doubt(report, "No fault was found", all_clear)
     return Verdict(mark=mark, text=text, next_step=NEXT_STEP)
+
+
+def _libraries(report: Report, ids: Iterable[str]) -> str:
+    """List the libraries that these probes or benchmarks belong to."""
+    names = {id.partition(".")[0] for id in ids}
+    titles = [probe.title for name, probe in report.facts.probes.items() if name in names]
+    return some(titles, most=len(titles))
 
 
 def _of_comparison(report: Report, comparison: Comparison) -> Verdict:
@@ -127,7 +162,10 @@ def _of_comparison(report: Report, comparison: Comparison) -> Verdict:
     found = "No difference was found in the benchmarks"
     if any(finding.side for finding in report.findings):
         return Verdict(mark="?", text="No cause was found for the differences in the notes.")
-    mark, text = _unless_in_doubt(report, found, f"{found}.")
+    measured = _libraries(report, comparison.alike)
+    mark, text = _unless_in_doubt(
+        report, found, f"{found} of {measured}." if measured else f"{found}."
+    )
     return Verdict(mark=mark, text=text)
 
 
@@ -149,11 +187,19 @@ def _of_job(report: Report, job: Job) -> Verdict:
     return Verdict(mark="·", text=f"{first.summary} {first.remedy.text}", finding=first)
 
 
-def _of_tuning(tuning: Tuning) -> Verdict:
+def _of_tuning(tuning: Tuning, findings: Sequence[Finding]) -> Verdict:
     if tuning.unfinished:
         return Verdict(
             mark="?", text=f"Could not tell whether anything helps: {tuning.unfinished}."
         )
+    trials = [finding.trial for finding in findings if finding.trial]
+    if unsafe := [trial for trial in trials if trial.verdict == "unsafe"]:
+        was_faster = any((trial.speedup or 0) > CONFIRMED_ABOVE for trial in unsafe)
+        what = "made the job faster, but it" if was_faster else "that was tried"
+        return Verdict(mark="·", text=f"A change {what} is not safe (see the notes).")
+    if any(trial.verdict == "inconclusive" for trial in trials):
+        text = "A change may make the job faster, but that could not be confirmed (see the notes)."
+        return Verdict(mark="?", text=text)
     if not tuning.attempts:
         return Verdict(mark="·", text="The job has no thread pool or suspect setting to try.")
     return Verdict(mark="·", text="No setting that was tried made the job faster.")
