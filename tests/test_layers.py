@@ -34,7 +34,7 @@ LAYERS = [
 ]
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
 IMPORTERS = ("import_module", "__import__")
-MAY_IMPORT_BY_NAME = ("__init__.py", "cli/command.py", "model/library.py")
+MAY_IMPORT_BY_NAME = ("__init__.py", "cli/command.py", "libraries/entries.py", "model/library.py")
 # Report.render is public API, and so is the one call upward.
 UPWARD = {("model/report.py", "mldoctor.report")}
 

@@ -6,10 +6,10 @@ import functools
 import logging
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from importlib.metadata import EntryPoint
 from types import ModuleType
 
 from .errors import CannotExamine, UsageError
+from .libraries.entries import EntryPoint
 from .libraries.installed import (
     entries_of,
     installed_libraries,

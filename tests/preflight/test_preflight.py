@@ -241,3 +241,11 @@ def test_what_is_looked_up_on_this_machine(tmp_path):
     assert "Did you mean import=json?" in done.stdout
     assert "hunter2" not in done.stdout
     assert not list(tmp_path.iterdir())
+
+
+def test_a_plain_run_loads_none_of_the_slow_modules(tmp_path):
+    command = [sys.executable, "-X", "importtime", "-m", "mldoctor"]
+    done = run("preflight", "--require", "numpy>=1.0", command=command, cwd=tmp_path)
+    loaded = set(re.findall(r"(?m)\| +([\w.]+)$", done.stderr))
+    assert "mldoctor.registry" in loaded
+    assert not loaded & {"importlib.metadata", "statistics", "numpy", "rich", "yaml", "jinja2"}

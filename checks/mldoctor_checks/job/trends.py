@@ -1,7 +1,6 @@
 """What a job's timeline shows beside its verdict. These are notes."""
 
 import itertools
-import statistics
 from collections import Counter
 from collections.abc import Iterator
 
@@ -23,6 +22,8 @@ def memory_growth(facts: Facts) -> Iterator[Finding]:
 
     It must grow in each quarter of the run, and by 100 MB and 15% in all.
     """
+    import statistics  # slow to import, and every command loads this file
+
     job = JobMetrics(facts)
     start_s, seconds = job.usage.start_s, job.usage.seconds
     spans = [span for span in job.job.timeline if start_s <= span.start_s < start_s + seconds]

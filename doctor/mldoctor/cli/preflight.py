@@ -20,6 +20,7 @@ def run(arguments: argparse.Namespace) -> int:
             pool.start_early(environment, library_with("blas").probe)
         # These take as long to import as the target does to start.
         from ..commands.preflight import preflight, with_replaced
+        from ..report.preflight import for_lines
         from ..requirements.specs import parse_all
         from .output import check_outputs, deliver
 
@@ -28,4 +29,6 @@ def run(arguments: argparse.Namespace) -> int:
         check_outputs(arguments)
         report = preflight(needs, options, pool, arguments.fail_on or "error")
     replaced = [spec for spec in configured if spec not in specs]
-    return deliver(with_replaced(report, replaced), arguments)
+    report = with_replaced(report, replaced)
+    is_short = arguments.format == "text" and not (arguments.verbose or arguments.output)
+    return deliver(for_lines(report) if is_short else report, arguments)

@@ -4,10 +4,8 @@ import contextlib
 import functools
 import importlib.util
 import logging
-import re
 import sys
 from collections.abc import Iterator, Mapping
-from importlib.metadata import EntryPoint, distributions
 from pathlib import Path
 
 import msgspec
@@ -15,6 +13,7 @@ import msgspec
 from ..model.foreign import foreign_error
 from ..model.library import Library, Role
 from ..model.plugin import Benchmark
+from .entries import EntryPoint, all_entries
 from .read import BUILT_IN, FILE, read_library
 
 log = logging.getLogger(__name__)
@@ -60,36 +59,14 @@ def declared_benchmark(benchmark: str) -> Benchmark:
 
 def entries_of(group: str) -> list[EntryPoint]:
     """The built-in ones come first, so that a plugin cannot take their names."""
-    entries = (entry for entry in _all_entries()[0] if entry.group == group)
+    entries = (entry for entry in all_entries()[0] if entry.group == group)
     return sorted(entries, key=lambda entry: (not entry.value.startswith(BUILT_IN), entry.name))
-
-
-@functools.cache  # it reads every installed distribution
-def _all_entries() -> tuple[list[EntryPoint], dict[str, str]]:
-    """The entry points of mldoctor's plugins, and why those of any plugin could not be read.
-
-    `importlib.metadata.entry_points` fails for all packages if one has a malformed file.
-    """
-    entries: dict[str, list[EntryPoint]] = {}
-    unread: dict[str, str] = {}
-    for distribution in distributions():
-        name = None
-        try:
-            if "[mldoctor." in (distribution.read_text("entry_points.txt") or ""):
-                name = re.sub(r"[-_.]+", "-", distribution.name or "").lower()
-                entries.setdefault(name, list(distribution.entry_points))  # the first on the path
-        except (OSError, ValueError, TypeError) as error:
-            reason = f"its entry_points.txt is malformed: {foreign_error(error)}"
-            log.info("%s: %s", name or "a package", reason)
-            if name and name not in entries:
-                unread[name] = f"{name} did not load: {reason}"
-    return [entry for listed in entries.values() for entry in listed], unread
 
 
 @functools.cache
 def _read_all() -> tuple[dict[str, Library], dict[str, str]]:
     libraries: dict[str, Library] = {}
-    unread = dict(_all_entries()[1])
+    unread = dict(all_entries()[1])
 
     def failed(name: str, what: str, error: BaseException) -> None:
         unread[name] = f"{what} did not load: {foreign_error(error)}"

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from ..model.report import NOTHING_REQUIRED, Report
 from .labels import configuration_remark, python_line
 from .words import count, inert, some
@@ -24,6 +26,18 @@ def preflight_lines(report: Report, fail_on: str) -> list[str]:
     if lines:
         return list(map(inert, lines))
     return [inert(f"mldoctor: ok: {'; '.join(_remarks(report, fail_on))}")]
+
+
+def for_lines(report: Report) -> Report:
+    """The part of a report that `preflight_lines` uses, which is quicker to redact than the whole."""
+    checks = tuple(
+        check
+        for check in report.checks
+        if check.status == "failed"
+        or check.reason_code
+        or check.id.startswith((NOTHING_REQUIRED, REPLACED))
+    )
+    return replace(report, checks=checks, findings=tuple(report.failing("warning")))
 
 
 def _remarks(report: Report, fail_on: str) -> Iterator[str]:
