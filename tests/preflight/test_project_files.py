@@ -264,6 +264,12 @@ def needs_of(tmp_path, name, text, facts=FACTS, **chosen):
         ("poetry.lock", OLD_POETRY_LOCK, {}, "numpy==1.26.4|pandas==2.2|pyarrow==20"),
         ("pdm.lock", PDM_LOCK, {}, "numpy==1.26.4"),
         ("pdm.lock", PDM_LOCK, {"extras": ["gpu"]}, "numpy==1.26.4|torch==2.5.1"),
+        (
+            "Pipfile",
+            """[packages]\na = "*"\nb = { version = ">=1", os_name = "== 'nt'" }\n[dev-packages]\nc = "*\"""",
+            {},
+            'a|b>=1; os_name == "nt"',
+        ),
         ("Pipfile.lock", PIPENV_LOCK, {}, "numpy==2"),
         ("pixi.toml", PIXI, {}, "python>=3.12|libblas * *mkl|tqdm|app"),
         ("pixi.toml", PIXI, {"groups": ["lint"]}, "pytest[a]>=8"),
@@ -413,6 +419,10 @@ def test_a_pixi_environment_is_checked_against_its_own_part_of_the_file(tmp_path
         tmp_path, "pixi.lock", PIXI_LOCK, {"conda": True, "installer": {"project": project}}
     )
     assert "no x264" in found.summary and found.remedy.commands[0].endswith("-e test")
+    python = {"conda": True, "installer": {"project": project}}
+    for name, text in (("pixi.lock", PIXI_LOCK), ("pixi.toml", PIXI)):
+        found = failures(tmp_path, name, text, python, groups=["default"])
+        assert found and not any(finding.remedy.commands for finding in found)
 
 
 @pytest.mark.parametrize(
@@ -448,13 +458,22 @@ def test_only_a_pip_that_reads_pylock_is_given_one(tmp_path, version, pip, comma
     assert all("pip>=26.1" in command for command in remedy.commands[:-1])
 
 
-def test_poetry_removes_a_package_of_an_extra_without_naming_the_extra():
+def test_a_package_in_an_extra_of_poetrys_is_removed_by_pip_and_installed_with_the_extra():
     project = {"manager": "poetry", "path": "/app", "declared": {"a": ["--optional=gpu"]}}
-    facts = make_facts(python={"installer": {"project": project}})
-    assert facts.install("a", remove=["a"]) == (
-        "poetry -C /app remove a",
+    assert make_facts(python={"installer": {"project": project}}).install("a", remove=["a"]) == (
+        "/env/bin/python -m pip uninstall -y a",
         "poetry -C /app add --optional=gpu a",
+        "poetry -C /app install --extras=gpu",
     )
+
+
+def test_poetry_installs_again_what_it_already_lists():
+    facts = make_facts(
+        python={
+            "installer": {"project": {"manager": "poetry", "path": "/app", "declared": {"a": []}}}
+        }
+    )
+    assert facts.install("a", again=True)[-1] == "poetry -C /app install"
 
 
 def test_conda_packages_are_checked_in_the_environments_records(tmp_path):

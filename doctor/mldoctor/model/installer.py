@@ -129,7 +129,8 @@ class InstallCommands(Record, frozen=True, kw_only=True):
         declared = installer.project.declared if installer.project else {}
         commands, by_conda, by_pip = [], [], []
         for name in names:
-            if held.get(name, name) in declared:
+            # `poetry remove` cannot take a package out of an extra.
+            if held.get(name, name) in declared and not self._poetry_extras([name]):
                 commands += self._in_project("remove", [held.get(name, name)], name not in held)
             elif name in held:
                 by_conda.append(held[name])
@@ -151,10 +152,22 @@ class InstallCommands(Record, frozen=True, kw_only=True):
         if self._manager:
             # These install nothing that the lock file already has, unless its files are gone.
             gone = self.with_pip("uninstall", "-y", *names) if names else []
-            return [*gone, *self._in_project("add", specs, is_wheel=True)]
+            commands = [*gone, *self._in_project("add", specs, is_wheel=True)]
+            project, extras = self.installer.project, self._poetry_extras(specs)
+            # `poetry add` installs no extra, and skips a package that the project already lists.
+            if project and project.manager == "poetry" and (gone or extras):
+                commands.append(("poetry", "-C", project.path, "install", *extras))
+            return commands
         if again and self.installer.wheels != "uv":
             fresh = ["--upgrade", "--force-reinstall"]
         return self.with_pip("install", *fresh, *only_wheels, *specs)
+
+    def _poetry_extras(self, specs: Sequence[str]) -> list[str]:
+        """The options of `poetry install` for the extras that declare these packages."""
+        project = self.installer.project
+        declared = project.declared if project and project.manager == "poetry" else {}
+        words = {word for spec in specs for word in declared.get(name_in(spec), ())}
+        return sorted(w.replace("--optional=", "--extras=") for w in words if "--optional=" in w)
 
     def _in_project(
         self, action: str, specs: Sequence[str], is_wheel: bool = False, options: Words = ()
@@ -169,9 +182,6 @@ class InstallCommands(Record, frozen=True, kw_only=True):
         is_pixi = project.manager == "pixi"
         groups: dict[Words, list[str]] = {}
         for spec in specs:
-            group = project.declared.get(name_in(spec), ())
-            if (project.manager, action) == ("poetry", "remove"):  # it looks in every extra itself
-                group = tuple(word for word in group if not word.startswith("--optional="))
-            groups.setdefault(group, []).append(spec)
+            groups.setdefault(project.declared.get(name_in(spec), ()), []).append(spec)
         kind = ("--pypi",) if is_pixi and is_wheel else ()
         return [(*start, *kind, *group, *options, *some) for group, some in groups.items()]

@@ -122,12 +122,12 @@ def _naming(path: str) -> Iterator[None]:
 
 def _read(syntax: str, path: str, text: str, choice: Choice) -> list[Need]:
     # These are slow to import, and a requirements file needs none of them.
-    from . import conda_files, lock_files, pixi_files, poetry_locks, project_files
+    from . import conda_files, lock_files, pipenv_files, pixi_files, poetry_locks, project_files
 
     if syntax == "conda":
         return conda_files.read_package_list(path, text)
     if syntax == "json":
-        return lock_files.read_pipenv_lock(path, text, choice)
+        return pipenv_files.read_lock(path, text, choice)
     if syntax == "yaml":
         data = parse_yaml(text)
         if table_in(data, "environments"):
@@ -138,13 +138,13 @@ def _read(syntax: str, path: str, text: str, choice: Choice) -> list[Need]:
     data, name = parse_toml(text), os.path.basename(path).lower()
     if "lock-version" in data or name.startswith("pylock."):
         return lock_files.read_pylock(path, data, choice)
-    if "metadata" in data:
+    if "metadata" in data or name in ("poetry.lock", "pdm.lock"):
         return poetry_locks.read_lock(path, data, choice)
     if isinstance(data.get("package"), list) or name.endswith("uv.lock"):
         return lock_files.read_uv_lock(path, data, choice)
     is_manifest = "workspace" in data or "channels" in table_in(data, "project")
     if is_manifest or name == "pixi.toml" or table_in(data, "tool", "pixi"):
         return pixi_files.read_manifest(path, data, choice)
-    if name == "pipfile":
-        raise UsageError("mldoctor does not read a Pipfile. Give -r its Pipfile.lock")
+    if table_in(data, "packages") or name == "pipfile":
+        return pipenv_files.read_pipfile(data, choice)
     return project_files.read_pyproject(path, data, choice)

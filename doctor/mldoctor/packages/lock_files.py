@@ -1,6 +1,5 @@
-"""Reads pylock.toml, uv.lock and Pipfile.lock. Their URLs and hashes are left behind."""
+"""Reads pylock.toml and uv.lock. Their URLs and hashes are left behind."""
 
-import json
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -47,37 +46,14 @@ class UvLock(Record, frozen=True, rename="kebab"):
     manifest: dict[str, Any] = msgspec.field(default_factory=dict)
 
 
-class PipenvPackage(Record, frozen=True):
-    version: str = ""  # none for a link or a folder
-    markers: str = ""
-
-
-def read_pipenv_lock(path: str, text: str, choice: Choice) -> list[Need]:
-    try:
-        data = {group: table for group, table in json.loads(text).items() if group != "_meta"}
-    except (ValueError, AttributeError, RecursionError):
-        raise UsageError("it is not valid JSON") from None
-    groups = by_name(converted(data, dict[str, dict[str, PipenvPackage]], "Pipfile.lock"))
-    if "default" not in groups:
-        raise UsageError("it is JSON, and not a Pipfile.lock")
-    chosen = ("default", *choice.among((), groups).groups)
-    how = Install(advice="Run `pipenv sync` in its folder, with this environment active.")
-
-    def expand(target: Destination) -> Iterator[Need]:
-        for name, package in (item for group in chosen for item in groups[group].items()):
-            if target.holds(package.markers, name):
-                yield pinned(name, package.version.lstrip("="), how, not package.version)
-
-    return [deferred(path, expand)]
-
-
 def read_pylock(path: str, data: dict[str, Any], choice: Choice) -> list[Need]:
     from packaging import pylock  # slow to import
 
     try:
         lock = pylock.Pylock.from_dict(data)
     except pylock.PylockValidationError as error:
-        cause = re.split("['\"\n]", error.message)[0].strip(": ")  # the rest may quote a link
+        # What the message quotes may be a link.
+        cause = re.sub("['\"].*['\"]", "...", error.message.partition("\n")[0])
         where = f" at {error.context}" if error.context else ""
         raise UsageError(f"it is not a valid pylock.toml{where}: {foreign(cause)}") from None
     defaults = lock.default_groups or ()

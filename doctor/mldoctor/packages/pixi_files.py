@@ -73,9 +73,9 @@ def read_manifest(path: str, data: dict[str, Any], choice: Choice) -> list[Need]
     choice.among(project.extras, (*environments, *features, *project.groups))
     listed = converted(workspace.get("platforms", []), list[str | Platform], "pixi manifest")
     platforms = [Platform(one) if isinstance(one, str) else one for one in listed]
-    how = Choice().sync(path, ADVICE)
 
     def expand(target: Destination) -> Iterator[Need]:
+        how = _how_to_install(path, choice, target.environment_among(environments))
         own = [
             platform.name or platform.platform for platform in platforms if platform.is_for(target)
         ]
@@ -96,6 +96,13 @@ def read_manifest(path: str, data: dict[str, Any], choice: Choice) -> list[Need]
         yield from project.needs(Choice(extras=extras, groups=groups), has_main)
 
     return [*project.python(), deferred(path, expand)]
+
+
+def _how_to_install(path: str, choice: Choice, environment: str) -> Install:
+    """Installing the examined environment does not add what another one has."""
+    if {*choice.groups, *choice.extras} <= {environment}:
+        return Choice().sync(path, ADVICE)
+    return Install(advice="Use the Python of a pixi environment that has this group or extra.")
 
 
 def _in_feature(
@@ -142,10 +149,10 @@ def read_lock(path: str, data: dict[str, Any], choice: Choice) -> list[Need]:
     lock = converted(data, PixiLock, "pixi.lock")
     environments = by_name(lock.environments)
     choice.among((), environments)
-    how = Choice().sync(path, ADVICE)
     details = {_location(entry): entry for entry in lock.packages}
 
     def expand(target: Destination) -> Iterator[Need]:
+        how = _how_to_install(path, choice, target.environment_among(environments))
         platforms = [p.name for p in lock.platforms if p.is_for(target)] or [target.conda_platform]
         for name in choice.groups or [target.environment_among(environments)]:
             check_names("environment", [name], environments)
