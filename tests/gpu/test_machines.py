@@ -230,7 +230,7 @@ SICK = {
     "ONNX Runtime for a V100": (
         machine([card((7, 0), "13.0")], onnxruntime=built(**BLIND)),
         "gpu.unused error",
-        "onnxruntime-gpu[cuda,cudnn]<1.27",
+        "'onnxruntime-gpu[cuda,cudnn]>=1.21,<1.27' 'nvidia-cudnn-cu12<9.11'",
     ),
     "power limit on Windows": (
         machine([card(power_limit_w=200, default_power_limit_w=450)], system="Windows"),

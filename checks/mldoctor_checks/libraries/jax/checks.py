@@ -5,6 +5,12 @@ from mldoctor import Facts, Remedy
 from ...common import uses_gpu
 from ...system import cuda
 
+LINUX = (cuda.LINUX_X86, cuda.LINUX_ARM)
+CUDA_BUILDS = (
+    cuda.Build(13, "jax[cuda13]", ">=0.7.2", (11, 15), LINUX),
+    cuda.Build(12, "jax[cuda12]", ">=0.4.27,<0.12.2", (9, 15), LINUX),
+)
+
 
 def runs_on_cpu(facts: Facts) -> bool:
     return not uses_gpu(facts, "jax")
@@ -22,6 +28,4 @@ def no_gpu_build(facts: Facts) -> str | None:
 
 
 def cuda_install(facts: Facts, major: int) -> Remedy:
-    if major < 12:
-        return Remedy("JAX has none for CUDA 11, so it needs a driver and a card that run CUDA 12.")
-    return cuda.replacing(facts, r"jax-cuda\d+-\w+", f"jax[cuda{major}]")
+    return cuda.replacing(facts, "jax", CUDA_BUILDS, major, r"jax-cuda\d+-\w+")

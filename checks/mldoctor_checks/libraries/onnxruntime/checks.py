@@ -4,15 +4,17 @@ from collections.abc import Iterator
 
 from mldoctor import Experiment, Facts, Finding, Remedy, Skip, check
 
-from ...common import LIBRARIES, OBSERVED
+from ...common import OBSERVED
 from ...system import cuda
 
 # The wheels need CUDA 12 from 1.19, and CUDA 13 from 1.27 (microsoft/onnxruntime#29500).
-CUDA_BUILDS = {
-    11: "onnxruntime-gpu<1.19",
-    12: "onnxruntime-gpu[cuda,cudnn]<1.27",
-    13: "onnxruntime-gpu[cuda,cudnn]",
-}
+X86 = (cuda.LINUX_X86, cuda.WINDOWS)
+CUDA_BUILDS = (
+    cuda.Build(13, "onnxruntime-gpu[cuda,cudnn]", ">=1.27", (11, 14), (*X86, cuda.LINUX_ARM)),
+    cuda.Build(12, "onnxruntime-gpu[cuda,cudnn]", ">=1.21,<1.27", (10, 14), X86),
+    cuda.Build(12, "onnxruntime-gpu", ">=1.19,<1.21", (8, 9), X86, has_cuda=False),
+    cuda.Build(11, "onnxruntime-gpu", "<1.19", (7, 12), X86, has_cuda=False),
+)
 
 
 @check("threads.onnxruntime", probes=["onnxruntime"], slows="threads", superseded_by=OBSERVED)
@@ -47,4 +49,4 @@ def stop_spinning() -> str:
 
 
 def cuda_install(facts: Facts, major: int) -> Remedy:
-    return cuda.replacing(facts, LIBRARIES["onnxruntime"].builds or "", CUDA_BUILDS[max(major, 11)])
+    return cuda.replacing(facts, "onnxruntime", CUDA_BUILDS, major)

@@ -6,6 +6,20 @@ from ...common import parse_version
 from ...system import cuda
 
 FIRST_WITHOUT_WINDOWS_GPU = (2, 11)
+# The wheels for Arm have no CUDA. The extra is new in 2.14, the last release for CUDA 11.
+CUDA_BUILDS = (
+    cuda.Build(12, "tensorflow[and-cuda]", ">=2.15", (9, 14), (cuda.LINUX_X86,)),
+    cuda.Build(11, "tensorflow[and-cuda]", "==2.14.*", (9, 10), (cuda.LINUX_X86,)),
+    cuda.Build(
+        11,
+        "tensorflow",
+        ">=2.5,<2.11",
+        (7, 10),
+        (cuda.WINDOWS,),
+        has_cuda=False,
+        beside=("numpy<2",),
+    ),
+)
 
 
 def no_gpu_build(facts: Facts) -> str | None:
@@ -19,7 +33,4 @@ def no_gpu_build(facts: Facts) -> str | None:
 
 
 def cuda_install(facts: Facts, major: int) -> Remedy:
-    if facts.machine.system.name == "Windows":
-        return Remedy("", commands=facts.install("tensorflow<2.11"))
-    wanted = "tensorflow[and-cuda]" + ("<2.15" if major < 12 else "")
-    return cuda.replacing(facts, "tensorflow(-cpu|-gpu)?", wanted)
+    return cuda.replacing(facts, "tensorflow", CUDA_BUILDS, major, "tensorflow(-cpu|-gpu)?")

@@ -4,13 +4,25 @@ from collections.abc import Sequence
 
 from mldoctor import Facts, Remedy, known_or
 
-from ...common import parse_version, uses_gpu
+from ...common import LIBRARIES, listed, parse_version, uses_gpu
 from ...system import cuda
 
 BELOW_AVX2 = ("DEFAULT", "NO AVX", "AVX")  # older releases call the default "NO AVX"
 FIRST_WITH_AVX512 = (1, 10)
 FIRST_CUDNN_FOR_CONV3D = (9, 15)  # with which 2.9.1 uses cuDNN for 3D convolutions again
-BLACKWELL = (10, 0)
+X86 = (cuda.LINUX_X86, cuda.WINDOWS)
+EVERYWHERE = (*X86, cuda.LINUX_ARM)
+# By uv's name for each index. From the compatibility matrix in PyTorch's RELEASE.md.
+CUDA_BUILDS = {
+    "cu130": cuda.Build(13, "torch", ">=2.9,<2.16", (10, 15), EVERYWHERE, has_free_threaded=True),
+    "cu132": cuda.Build(13, "torch", ">=2.12", (10, 15), EVERYWHERE, has_free_threaded=True),
+    "cu126": cuda.Build(12, "torch", ">=2.6,<2.15", (9, 14), EVERYWHERE, has_free_threaded=True),
+    "cu128": cuda.Build(12, "torch", ">=2.7,<2.12", (9, 14), EVERYWHERE, has_free_threaded=True),
+    "cu121": cuda.Build(12, "torch", ">=2.1,<2.6", (8, 12), X86),
+    "cu118": cuda.Build(11, "torch", ">=2.0,<2.8", (8, 13), X86),
+}
+REPLACED_TOGETHER = ("torchvision", "torchaudio")  # each is built for one PyTorch
+FOR_BLACKWELL = ("cu130", "cu132", "cu128")
 
 
 def is_below_avx2(facts: Facts) -> bool | None:
@@ -38,26 +50,61 @@ def has_old_cudnn(facts: Facts) -> bool:
 
 
 def cuda_install(facts: Facts, major: int) -> Remedy:
-    """The builds are those of .ci/manywheel/build_cuda.sh."""
-    installer = facts.python.installer
+    """Keep the release if it has a build for this driver and card: other packages depend on it."""
+    installer, version = facts.python.installer, facts.version("torch")
     if installer.conda_forge and installer.holder("torch"):
-        text = f'First give the manifest cuda = "{major}" under [system-requirements].'
-        commands = facts.install("pytorch=*=cuda*", f"cuda-version={major}.*", using="conda")
-        return Remedy(text if installer.project else "", commands=commands)
-    backend = {13: "cu130", 12: "cu126"}.get(major, "cu118")
-    if major != 13 and max(cuda.capabilities(facts), default=(0, 0)) >= BLACKWELL:
-        backend = "cu128"
-    return install_backend(facts, backend)
+        return _conda_install(facts, major)
+    is_blackwell = max(cuda.capabilities(facts), default=cuda.TURING) >= cuda.BLACKWELL
+    builds = {n: b for n, b in CUDA_BUILDS.items() if n in FOR_BLACKWELL or not is_blackwell}
+    usable = [name for name, build in builds.items() if cuda.is_usable(facts, build, major)]
+    if not usable:
+        return cuda.no_build(facts, list(builds.values()), major)
+    if kept := [name for name in usable if builds[name].has(version)]:
+        return install_backend(facts, kept[0])
+    remedy = install_backend(facts, usable[0], releases=builds[usable[0]].releases)
+    text = (
+        "This replaces your PyTorch with another release, since yours has no build that runs here."
+    )
+    text += _then_reinstall(facts)
+    return Remedy(f"{text} {remedy.text}".strip(), commands=remedy.commands)
 
 
-def install_backend(facts: Facts, backend: str, beside: Sequence[str] = ()) -> Remedy:
-    """uv knows where PyTorch keeps each build."""
-    # These are built against one another, so they are replaced together.
-    names = ["torch", *(name for name in ("torchvision", "torchaudio") if facts.version(name))]
-    names = list(dict.fromkeys([*names, *beside]))
-    specs = names
-    if beside:  # PyTorch itself stays as it is
-        names, specs = names[1:], [f"torch=={facts.version('torch')}", *names[1:]]
+def _conda_install(facts: Facts, major: int) -> Remedy:
+    """conda-forge has CUDA builds of only some releases, so its solver chooses one."""
+    text = f"This may replace your PyTorch with another release.{_then_reinstall(facts)}"
+    if facts.python.installer.project:
+        text = (
+            f"First declare CUDA with `pixi workspace platform edit PLATFORM --cuda {major}`, "
+            f"or in an older pixi under [system-requirements]. {text}"
+        )
+    specs = ["pytorch=*=cuda*", f"cuda-version<{major + 1}"]
+    if cuda.has_old_card(facts):
+        specs.append(f"cudnn{cuda.CUDNN_FOR_OLD_CARDS}")
+    return Remedy(text, commands=facts.install(*specs, using="conda"))
+
+
+def _then_reinstall(facts: Facts) -> str:
+    """Name the packages that pin PyTorch or were compiled for it, and are not replaced with it."""
+    companions = (library for library in LIBRARIES.values() if "companion" in library.roles)
+    tied = {name for library in companions for name in library.probe.distributions}
+    for owner, needed in facts.requirements():
+        if needed.name == "torch" and any(bound.operator == "==" for bound in needed.specifier):
+            tied.add(owner)
+    names = sorted(name for name in tied - set(REPLACED_TOGETHER) if facts.version(name))
+    return f" Then install {listed(names)} again, for that release." if names else ""
+
+
+def install_backend(
+    facts: Facts, backend: str, beside: Sequence[str] = (), releases: str = ""
+) -> Remedy:
+    """Install from one of PyTorch's indexes, which uv knows. The release stays unless `releases` is given."""
+    names = [*(name for name in REPLACED_TOGETHER if facts.version(name)), *beside]
+    names = list(dict.fromkeys(names))
+    version = facts.version("torch") or ""
+    if not beside:  # with `beside`, even PyTorch's build stays
+        version = version.partition("+")[0]
+    specs = ["torch" + (releases or (version and f"=={version}")), *names]
+    names = names if beside else ["torch", *names]
     words = (*(f"--reinstall-package={name}" for name in names), *specs)
     words += (f"--torch-backend={backend}",)
     installer = facts.python.installer
