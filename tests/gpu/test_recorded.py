@@ -8,8 +8,10 @@ import mldoctor
 from helpers import ROOT
 from mldoctor.compare.differences import Trait, could_slow
 from mldoctor.model.findings import Experiment, Finding, Trial
-from mldoctor.report import words
+from mldoctor.model.report import Report
+from mldoctor.report import speeds
 from mldoctor.report.verdict import may_be_a_fault
+from mldoctor.testing import make_facts
 
 
 def recorded(name):
@@ -49,11 +51,16 @@ def test_the_report_shows_the_gpu():
     assert "under load 100% of its top clock, 58 °C, PCIe 5, 16 lanes" in report.render("markdown")
 
 
+def alone(*findings):
+    """A report with no other benchmark to compare with."""
+    return Report("0", "default", make_facts(), (), findings)
+
+
 def test_a_time_is_set_against_an_expected_time():
     measured = recorded("h200-healthy").facts.measurement("numpy.temporaries")
-    shown = words.speed(replace(measured, rate=4000, expected=2000), ())
+    shown = speeds.speed(replace(measured, rate=4000, low=4000, high=4000, expected=2000), alone())
     assert shown[1:] == ("0.250 ms per call", "normal")
-    slow = words.speed(replace(measured, rate=200, expected=2000), ())
+    slow = speeds.speed(replace(measured, rate=200, expected=2000), alone())
     assert slow[1] == "5.00 ms per call" and "0.500 ms per call" in slow[2]
 
 
@@ -70,16 +77,16 @@ def test_the_card_is_not_blamed_for_what_the_host_does(benchmark, kind):
 @pytest.mark.parametrize(("gain", "said"), [(1.1, "normal"), (3, "slow: see above")])
 def test_a_trial_overrules_the_expected_rate(gain, said):
     measured = recorded("h200-healthy").facts.measurement("numpy.matmul-float32")
-    measured = replace(measured, rate=measured.expected / 2)
+    measured = replace(measured, expected=measured.rate * 2)
     trial = Trial("untested", measured.id, gain, gain - 0.05, gain + 0.05, yardstick="OpenBLAS")
-    assert words.normal_or_slow(measured, ()).startswith("slow: about")
-    assert words.normal_or_slow(measured, [Finding("note", "", trial=trial)]) == said
+    assert speeds.normal_or_slow(measured, alone()).startswith("slow: about")
+    assert speeds.normal_or_slow(measured, alone(Finding("note", "", trial=trial))) == said
 
 
 @pytest.mark.parametrize(("share", "said"), [(0, "normal"), (1, "normal for this CPU quota")])
 def test_a_throttled_rate_is_not_simply_called_normal(share, said):
     measured = recorded("h200-healthy").facts.measurement("numpy.matmul-float32")
-    assert words.normal_or_slow(replace(measured, throttled_share=share), ()) == said
+    assert speeds.normal_or_slow(replace(measured, throttled_share=share), alone()) == said
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from ..model.target import NATIVE_PACKAGE, Python
 from . import job, profile, shell, words
 from .inventory import inventory
 from .packages import by_installer, related_packages
+from .speeds import speed
 
 Row = tuple[str, ...]
 
@@ -150,7 +151,7 @@ def _sections(report: Report) -> Iterator[Section]:
         timed = () if facts.untimed else facts.benchmarks
         yield Section(
             title="Speed",
-            rows=tuple(words.speed(m, report.findings) for m in timed),
+            rows=tuple(speed(m, report) for m in timed),
             detail=True,
         )
         yield Section(title=ENVIRONMENT, rows=tuple(inventory(facts)), detail=True)

@@ -5,13 +5,9 @@ import re
 from collections.abc import Sequence
 
 from ..diagnosis.weigh import matches_its_yardstick
-from ..model.facts import Measurement
 from ..model.findings import CONFIRMED_ABOVE, Finding, Trial
 
 MAX_WIDTH = 110  # columns, however wide the terminal is
-# Of the expected rate. Good libraries reach three quarters of it, and an estimate is much rougher.
-NORMAL_SHARE, NORMAL_SHARE_OF_ESTIMATE = 0.7, 0.3
-YARDSTICK_MARGIN = 1 / NORMAL_SHARE
 # How far an end of a gain's interval is from its median, as a factor.
 ONE_FIGURE, STALLS = 1.25, 2
 OUTLYING_SHARE = 0.1  # of a trial's pairs, at each end; a range leaves them out
@@ -160,36 +156,6 @@ def _effect(trial: Trial) -> str:
     if trial.verdict == "ruled_out":
         return sentence(outcome(trial))
     return f"The fix's effect on {trial.workload} is not clear: {gain(trial) or trial.reason}."
-
-
-def normal_or_slow(measurement: Measurement, findings: Sequence[Finding]) -> str:
-    """Nothing for a benchmark that has no expected rate. A trial knows better than that rate."""
-    if not measurement.expected:
-        return ""
-    trials = [f.trial for f in findings if f.trial and f.trial.benchmark == measurement.id]
-    if any(trial.shows_loss for trial in trials):
-        return "slow: see above"
-    share = measurement.rate / measurement.expected
-    least = NORMAL_SHARE if measurement.basis == "measured peak" else NORMAL_SHARE_OF_ESTIMATE
-    matches_yardstick = any(t.yardstick and t.high and t.high < YARDSTICK_MARGIN for t in trials)
-    if share >= least or matches_yardstick:
-        # A quota slows the CPU's measured clock and peak too, and so lowers the expected rate.
-        return "normal for this CPU quota" if measurement.throttled_share else "normal"
-    return f"slow: about {rate(measurement.expected, measurement.unit)} is normal for this CPU"
-
-
-def speed(measurement: Measurement, findings: Sequence[Finding]) -> tuple[str, str, str]:
-    """A benchmark's title, its rate, and what to make of that."""
-    remarks = []
-    if measurement.expected:
-        remarks.append(normal_or_slow(measurement, findings))
-    if len(scaling := measurement.scaling) > 1 and scaling.get(1):
-        best = max(scaling, key=scaling.__getitem__)
-        gained = f"{times(scaling[best] / scaling[1])}× faster on {best} threads than on 1"
-        remarks.append(gained if best > 1 else "fastest on 1 thread")
-    if measurement.throttled_share:
-        remarks.append(f"throttled in {measurement.throttled_share:.0%} of periods")
-    return measurement.title, rate(measurement.rate, measurement.unit), ", ".join(remarks)
 
 
 def brief(finding: Finding) -> tuple[str, str]:
