@@ -7,10 +7,12 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
 import psutil
+import pytest
 
 from mldoctor.diagnosis.evaluate import evaluate
 from mldoctor.diagnosis.resolve import resolve
@@ -20,6 +22,7 @@ from mldoctor.registry import Registry
 from mldoctor.report import render
 from mldoctor.report.reader import parse
 from mldoctor.testing import make_facts, run_check
+from mldoctor.workloads.files import landlock
 
 ROOT = Path(__file__).resolve().parent.parent
 # Some machines need these two for old OpenBLAS builds, so no test lets a trial change them.
@@ -39,6 +42,11 @@ _NO_TURNS = (
 # The same command, which measures however busy the machine is. The second waits for no other mldoctor.
 TAKING_TURNS = [sys.executable, "-E", "-c", _WAITS_ITS_TURN]
 NEVER_BUSY = [sys.executable, "-E", "-c", _NO_TURNS + _WAITS_ITS_TURN]
+
+
+needs_landlock = pytest.mark.skipif(
+    landlock.why_unavailable(Path(tempfile.gettempdir())) is not None, reason="needs Landlock"
+)
 
 
 def run(*words, variables=None, keep=True, command=MLDOCTOR, **options):

@@ -18,7 +18,7 @@ class Simulation(Deadline):
     `seconds` gives the time of a run of a side, or None if it fails.
     """
 
-    metric = None
+    metric = protection = None
 
     def __init__(self, seconds, *, noise=0, seed=0, budget_s=1e6, busy_from=math.inf):
         self.seconds, self.noise, self.busy_from = seconds, noise, busy_from

@@ -6,7 +6,6 @@ from mldoctor.environments.minimise import minimise
 from mldoctor.experiments import policy, stats
 from mldoctor.model.environment import names_of, unsetting
 from mldoctor.workloads.benchmark import same_digest
-from mldoctor.workloads.results import Printed
 
 
 @pytest.mark.parametrize(
@@ -66,19 +65,3 @@ def test_changes_that_cannot_be_tested_apart_stay_together():
         return None if ("b" in names) != ("d" in names) else "b" in names
 
     assert names_of(minimise(unsetting("abcde"), helps)) == {"b", "d"}
-
-
-@pytest.mark.parametrize(
-    ("other", "agrees"),
-    [
-        (["loss 0.123457", "took 9 s", "threads: 8"], True),
-        (["loss 0.13", "took 2 s"], False),
-        (["loss nan", "took 2 s"], False),
-    ],
-)
-def test_printed_results_are_compared_without_times_and_thread_counts(other, agrees):
-    assert (
-        Printed.of(["loss 0.123456", "took 2 s", "threads: 1"]).agrees_with(Printed.of(other))
-        is agrees
-    )
-    assert Printed.of(["took 2 s"]) is None

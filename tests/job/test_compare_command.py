@@ -10,9 +10,9 @@ import zipfile
 
 import pytest
 
-from helpers import NEVER_BUSY, finding, report, run, until, write
+from helpers import NEVER_BUSY, finding, needs_landlock, report, run, until, write
 
-pytestmark = [pytest.mark.slow, pytest.mark.skipif(os.name == "nt", reason="it needs links")]
+pytestmark = [pytest.mark.slow, needs_landlock]
 
 DELAYS_S = {"1.0": 0.2, "1.1": 0.2, "1.2": 1.6, "2.0": 1.6, "3.0": 0.2}
 JOB = "import space.one, space.two, worker\nworker.main()\n"
@@ -84,6 +84,31 @@ def test_it_names_the_package_and_changes_nothing(project, command):
     assert "worker==1.0" in ticket and "one 2.0, two 2.0, worker 2.0" in ticket
 
 
+def test_a_job_that_resumes_and_writes_into_its_packages_shows_its_true_gap(project):
+    job = f"""
+import contextlib, os, worker
+with contextlib.suppress(OSError), open(worker.__file__, "a") as file:  # as pip would
+    file.write("main = int")
+if not os.path.exists("done"):
+    exec({JOB!r})
+    open("done", "w").close()
+"""
+    write(project, {"job.py": job})
+    before = contents(project)
+    done = mldoctor(project, "compare", "old", "new", "--format", "json", "--", "python", "job.py")
+    assert finding(json.loads(done.stdout), "compare.culprit")["subject"] == "worker"
+    assert contents(project) == before and not (project / "done").exists()
+
+
+def test_a_mix_that_dies_in_a_pipeline_is_a_failure(project):
+    check = "import space.one as a, space.two as b\nassert a.VERSION == b.VERSION\n"
+    write(project, {"job.py": check + "import time\ntime.sleep(float(a.VERSION) ** 3 / 8)"})
+    words = ["--format", "json", "--", "sh", "-c", "python job.py 2>&1 | tee log"]
+    data = json.loads(mldoctor(project, "compare", "old", "new", *words).stdout)
+    assert "with one 2.0 and two 2.0 than" in finding(data, "compare.culprit")["summary"]
+    assert any("traceback" in attempt["remark"] for attempt in data["tuning"]["attempts"])
+
+
 def test_a_variable_that_activation_sets_is_a_difference(project):
     with open(project / "new/bin/activate", "a") as script:
         script.write("\nexport EXTRA_WAIT=1.4\n")
@@ -98,6 +123,8 @@ def test_a_variable_that_activation_sets_is_a_difference(project):
         (["old", "new", "--"], 2, "give the command after --"),
         (["old", "--", "python"], 2, "exactly two environments"),
         (["old", "new", "--download"], 2, "--download goes with"),
+        (["old", "old/bin/python", "--", "python"], 2, "are the same environment"),
+        (["old", "new", "--writable", "absent", "--", "python"], 2, "no such folder"),
         (["old", "missing", "--", "python"], 2, "missing is no Python environment"),
         (["old", "pins.txt", "--", "python"], 2, "add --download"),
         (["old", "new", "--", sys.executable, "job.py"], 2, "always run in the same Python"),
@@ -113,7 +140,7 @@ def test_bad_usage_is_named(project, words, status, said):
 def test_ctrl_c_gives_what_is_known_and_leaves_nothing(project):
     write(project, {"job.py": f"open('runs', 'a').write('.')\n{JOB}", "runs": ""})
     process = subprocess.Popen(
-        [*NEVER_BUSY, "compare", "old", "new", "--", "python", "job.py"],
+        [*NEVER_BUSY, "compare", "old", "new", "--in-place", "--", "python", "job.py"],
         cwd=project,
         env={**os.environ, "TMPDIR": str(project / "tmp")},
         stdout=subprocess.PIPE,

@@ -151,7 +151,10 @@ def test_what_a_stack_shows(stack, expected, tmp_path):
     [
         (r"([\d.]+) it/s", "10 it/s, 30 it/s, 20 it/s", "rate", 20),
         (r"[\d.]+s/it", "4.0s/it", "time", 0.25),
-        (r"(\d+)ms/step", "\x1b[1m250ms/step\x1b[0m", "time", 1 / 250),
+        (r"(\d+)ms/step", "\x1b[1m250ms/step\x1b[0m", "time", 4),
+        (r"took (\S+ \w+)", "took 1.25 s, took 800 ms, took 0.01 min", "time", 1.25),
+        (r"([\d.]+)(?:s/it|it/s)", "2.0s/it 4.0it/s 5.0it/s", "time", 4),
+        (r"([\d.]+)\S* ?\w+/", "1.5k it/s, 120 it/min, 2.0MB/s", "rate", 1500),
         (r"took (\S+)", "epoch 3 took 0,5", "time", 2),
         (r"throughput: (\S+)", "time: 3, throughput: 1,234.5", "rate", 1234.5),
         (r"(\S+) images per second", "2e3 images per second", "rate", 2000),

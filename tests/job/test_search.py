@@ -114,7 +114,39 @@ def test_noise_alone_blames_nothing(noise):
 def test_a_slow_first_run_is_no_gap():
     times = iter([1, 4])
     found, findings, _ = search(lambda have: next(times, 1), hot="p001")
-    assert findings == () and found.comparison.alike == ("job",)
+    assert findings == () and found.comparison.gaps == ()
+    assert found.tuning.reason_code == "cache" and not found.comparison.alike
+
+
+def test_equal_sides_are_called_equally_fast():
+    assert search(slowed_by())[0].comparison.alike == ("job",)
+
+
+def test_a_mix_that_ends_at_once_has_not_done_the_work():
+    def seconds(have):
+        return 0.04 if have["p001"] != have["p002"] else slowed_by("p009")(have)
+
+    found, findings, _ = search(seconds, hot="p001")
+    assert blamed(findings) == ["p009"]
+    assert "too early" in found.tuning.attempts[0].remark
+
+
+def test_a_swap_that_explains_little_is_no_suspect_when_time_runs_out():
+    def seconds(have):
+        return (2.23 if "PATH" in have else 1) * (1.3 if have["p001"] == "2" else 1)
+
+    slow = side("2", variables={"PATH": "slow"})
+    _, (finding,), _ = search(seconds, slow, hot="p001", noise=0, budget=12)
+    assert finding.id == "compare.unexplained" and "2.9× slower" in finding.summary
+    assert "With p001 1 it ran 1.3× faster" in finding.evidence[0]
+    assert "were not tried: p000, p002" in finding.evidence[1]
+
+
+def test_a_machine_that_changes_its_speed_leaves_no_remainder():
+    """The first run of the slower side falls into a slow spell."""
+    spells = iter([1, 1.5])
+    _, findings, runs = search(lambda have: next(spells, 1) * slowed_by("p004")(have), hot="p004")
+    assert [finding.id for finding in findings] == ["compare.culprit"] and runs <= 14
 
 
 def test_the_sides_change_places_when_the_first_runs_misled():

@@ -9,7 +9,7 @@ import sys
 import psutil
 import pytest
 
-from helpers import is_alive, until
+from helpers import is_alive, needs_landlock, until
 from mldoctor.errors import UsageError
 from mldoctor.model.environment import Environment
 from mldoctor.process import launch
@@ -20,6 +20,7 @@ from mldoctor.workloads.side import Side
 
 pytestmark = [
     pytest.mark.slow,
+    needs_landlock,
     pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals"),
 ]
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs a subreaper")
@@ -33,7 +34,7 @@ session.taking_turns = lambda *_: contextlib.nullcontext(True)
 launch.INTERRUPTED_GRACE_S = launch.GRACE_S = 600
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGHUP, signal.SIG_DFL)
-sys.exit(mldoctor.cli.main(["tune", "--", *sys.argv[1:]]))
+sys.exit(mldoctor.cli.main(["tune", "--writable", ".", "--", *sys.argv[1:]]))
 """
 # After a signal it waits for the file `go`, prints, and saves the signals that it got.
 JOB = """
@@ -88,7 +89,9 @@ def run_once(*command, limit_s=math.inf, metric=None):
         side = Side(
             name="job", command=(sys.executable, *command), environment=Environment.current()
         )
-        return Runner(pool, RunOptions(metric=metric, notify=print)).run(side, limit_s)
+        return Runner(pool, RunOptions(metric=metric, notify=print, in_place=True), [side]).run(
+            side, limit_s
+        )
 
 
 @pytest.mark.parametrize(
@@ -112,7 +115,7 @@ def test_the_job_gets_one_signal_and_finishes_its_checkpoint(sent, got, command,
     assert (folder / "saved").read_text() == f"[{getattr(signal, got).value}]"
     assert tune.returncode == (130 if sent == "SIGINT" else -getattr(signal, sent))
     assert sent == "SIGKILL" or "to clean up" in said
-    assert not list((folder / "tmp").iterdir())
+    until(lambda: not list((folder / "tmp").iterdir()))
 
 
 def test_a_second_ctrl_c_ends_the_job_at_once(folder):

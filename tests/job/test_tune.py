@@ -1,12 +1,11 @@
 """`tune`, on commands that print a made-up rate, so that no test depends on a clock."""
 
 import json
-import os
 import sys
 
 import pytest
 
-from helpers import KEEP, NEVER_BUSY, run
+from helpers import KEEP, NEVER_BUSY, needs_landlock, run
 from mldoctor import Finding, Remedy
 from mldoctor.commands.tune import _unsettled
 from mldoctor.experiments.tuning import find_gain
@@ -15,7 +14,6 @@ from mldoctor.report.job import attempt_rows
 from mldoctor.workloads.side import Side
 from simulation import Simulation
 
-posix = pytest.mark.skipif(os.name != "posix", reason="needs sh")
 SET = {"MALLOC_PERTURB_": "1", "KMP_BLOCKTIME": "7"}
 
 
@@ -31,7 +29,7 @@ def tuned(line, *options, **more):
 
 
 @pytest.mark.slow
-@posix
+@needs_landlock
 @pytest.mark.parametrize("said", ["10 it/s || echo 30 it/s", "30 ms || echo 10 ms"])
 def test_it_finds_the_one_change_that_matters(said):
     (found,) = tuned(f'test "$MALLOC_PERTURB_" && echo {said}')["findings"]
@@ -44,12 +42,12 @@ def test_it_finds_the_one_change_that_matters(said):
 
 
 @pytest.mark.slow
-@posix
+@needs_landlock
 @pytest.mark.parametrize(
     ("result", "same", "verdict", "said"),
     [
         ("0.5", True, "confirmed", "the same results"),
-        ("0.5$MALLOC_PERTURB_", False, "unsafe", "other results"),
+        ("0.5$MALLOC_PERTURB_", False, "unsafe", "results differ in stdout"),
         ("$(echo $$ | tr 0-9 a-j)", None, "confirmed", "could not be compared"),
     ],
 )
@@ -61,7 +59,7 @@ def test_what_the_command_prints_is_compared(result, same, verdict, said):
 
 
 @pytest.mark.slow
-@posix
+@needs_landlock
 def test_a_run_that_fails_is_not_fast_and_a_kept_variable_stays():
     line = 'test "$KMP_BLOCKTIME" || echo 99 it/s; '
     line += 'test "$MALLOC_PERTURB_" || { echo 99 it/s zq$((6*7)); exit 4; }; echo 9 it/s'
@@ -73,16 +71,16 @@ def test_a_run_that_fails_is_not_fast_and_a_kept_variable_stays():
 
 
 @pytest.mark.slow
-@posix
+@needs_landlock
 def test_a_flaky_command_is_called_so_and_no_remedy_is_blamed(tmp_path):
     count = f'echo >> "{tmp_path}/runs"; n=$(wc -l < "{tmp_path}/runs")'
-    tuning = tuned(f"{count}; echo 9 it/s; test $((n % 4)) != 0")["tuning"]
+    tuning = tuned(f"{count}; echo 9 it/s; test $((n % 4)) != 0", "--writable", tmp_path)["tuning"]
     assert "flaky" in tuning["unfinished"]
     assert not any("status" in each["remark"] for each in tuning["attempts"])
 
 
 @pytest.mark.slow
-@posix
+@needs_landlock
 @pytest.mark.parametrize(
     ("line", "options", "status", "said"),
     [
@@ -97,7 +95,7 @@ def test_a_command_that_cannot_be_tuned(line, options, status, said):
 
 
 @pytest.mark.slow
-@posix
+@needs_landlock
 def test_a_budget_that_is_too_small_is_no_clean_bill(tmp_path):
     done = run(
         "tune",
@@ -111,6 +109,38 @@ def test_a_budget_that_is_too_small_is_no_clean_bill(tmp_path):
         command=NEVER_BUSY,
     )
     assert "Could not tell" in done.stdout and "budget" in done.stdout
+
+
+@pytest.mark.slow
+@needs_landlock
+def test_a_change_that_alters_a_file_is_unsafe_and_hides_no_safe_gain():
+    line = 'n=10; test "$KMP_BLOCKTIME" || n=$((n * 2)); test "$MALLOC_PERTURB_" || n=$((n * 3)); '
+    line += 'echo $n it/s; echo "accuracy 0.9$MALLOC_PERTURB_" > scores.txt'
+    safe, unsafe = tuned(line)["findings"]
+    assert (safe["severity"], safe["remedy"]["unset"]) == ("warning", ["KMP_BLOCKTIME"])
+    assert (unsafe["severity"], unsafe["trial"]["verdict"]) == ("note", "unsafe")
+    assert "scores.txt" in unsafe["evidence"][0]
+
+
+@pytest.mark.slow
+@needs_landlock
+def test_a_variable_that_a_pool_sets_for_its_workers_is_not_the_commands_own():
+    worker = "import time\nend = time.time() + 0.6\nwhile time.time() < end: pass"
+    pool = f"import os, subprocess, sys; subprocess.run([sys.executable, '-c', {worker!r}], "
+    pool += "env={'OMP_NUM_THREADS': '1', **os.environ}); print('9 it/s')"
+    words = [
+        "tune",
+        *KEEP,
+        "--format",
+        "json",
+        "--metric",
+        r"(\d+) it/s",
+        "--",
+        sys.executable,
+        "-c",
+    ]
+    tuning = json.loads(run(*words, pool, keep=False, command=NEVER_BUSY).stdout)["tuning"]
+    assert tuning["attempts"] and tuning["unfinished"] is None
 
 
 def contest(seconds, *remedies, **more):

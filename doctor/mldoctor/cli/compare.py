@@ -16,7 +16,7 @@ from .settings import options_of
 def run(arguments: argparse.Namespace) -> int:
     if hasattr(arguments, "words"):
         return _with_command(arguments)
-    for flag in ("metric", "metric_is", "download"):
+    for flag in ("metric", "metric_is", "download", "in_place", "writable"):
         if getattr(arguments, flag):
             raise UsageError(f"--{flag.replace('_', '-')} goes with: compare A B -- COMMAND")
     options = options_of(arguments)

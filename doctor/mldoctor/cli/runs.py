@@ -1,6 +1,7 @@
 """What tune and compare share, since both run the user's command many times."""
 
 import argparse
+import os
 from collections.abc import Callable
 
 from msgspec.structs import replace
@@ -27,13 +28,18 @@ def run_experiment(
     metric = None if arguments.metric is None else Metric(arguments.metric, arguments.metric_is)
     budget_s = arguments.budget or BUDGET_S
     options = replace(options_of(arguments), budget_s=budget_s, download=arguments.download)
+    for folder in arguments.writable:
+        if not os.path.isdir(os.path.expanduser(folder)):
+            raise UsageError(f"--writable {folder}: no such folder")
     check_outputs(arguments)
-    complain(
-        f"your command will run many times, for up to {budget_s:g} s in all, with no keyboard "
-        "input and its output hidden. A slow run is stopped early. Press Ctrl-C now if that could "
-        "damage your files."
+    runs = RunOptions(
+        notify=complain,
+        metric=metric,
+        in_place=arguments.in_place,
+        writable=tuple(arguments.writable),
+        keep=options.keep,
     )
     with progress(arguments) as show:
-        report = experiment(options, RunOptions(metric=metric, notify=complain), show)
+        report = experiment(options, runs, show)
     status = deliver(report, arguments)
     return INTERRUPTED if report.tuning and report.tuning.reason_code == "interrupted" else status

@@ -10,6 +10,7 @@ from .. import __version__
 from ..compare.answer import Answer
 from ..environments.download import Downloader
 from ..environments.target import Target
+from ..errors import CannotExamine
 from ..experiments.culprits import CulpritSearch
 from ..experiments.first_run import watch_first_run
 from ..experiments.releases import examine_releases
@@ -45,7 +46,7 @@ def compare_command(
         pool = session.pool
         downloader = Downloader(pool, given_variables(), runs.notify) if options.download else None
         (first, second), left_out = sides_of(sources, words, pool, downloader)
-        trials = open_trials(session, runs)
+        trials = open_trials(session, runs, first, second)
         with pool.deadline.share(FIRST_RUN_SHARE):
             watchers = {first.name: watch_first_run(pool, trials, first, left_out)}
         watchers[second.name] = watch_first_run(pool, trials, second, left_out)
@@ -54,6 +55,13 @@ def compare_command(
         stacks = {name: watcher.seconds_by_stack for name, watcher in watchers.items()}
         mixer_for = functools.partial(mixer_between, pool, downloader)
         search = CulpritSearch(trials, (first, second), stacks, mixer_for)
+        if (
+            trials.first_run(search.fast).has_traceback
+            > trials.first_run(search.slow).has_traceback
+        ):
+            raise CannotExamine(
+                f"the command does not run in {search.fast}: it printed a traceback, and ended early"
+            )
         releases = []
         with trials.until_stopped():
             search.run()

@@ -13,7 +13,7 @@ from ..experiments.candidates import candidates
 from ..experiments.command_trials import CommandTrials, Proof
 from ..experiments.first_run import watch_first_run
 from ..experiments.newest import try_newest_releases
-from ..experiments.tuning import find_gain
+from ..experiments.tuning import find_gains
 from ..model.environment import Changes, described, names_of
 from ..model.facts import Facts
 from ..model.findings import CONFIRMED_ABOVE, Finding, Remedy
@@ -36,7 +36,7 @@ PROGRESS_STEPS = 2  # watch one run, and try the changes
 def tune(side: Side, options: Options, runs: RunOptions, progress: Progress) -> Report:
     start, registry = time.monotonic(), Registry.installed()
     with open_session(options, registry, progress, steps=PROGRESS_STEPS) as session:
-        pool, trials = session.pool, open_trials(session, runs)
+        pool, trials = session.pool, open_trials(session, runs, side)
         watcher = watch_first_run(pool, trials, side)
         report = examine_job(watcher, watcher.job(side.command[0], 0), pool, options, registry)
         given = recorded(side.environment.variables)
@@ -49,11 +49,13 @@ def tune(side: Side, options: Options, runs: RunOptions, progress: Progress) -> 
             downloader = Downloader(pool, side.environment.variables, runs.notify)
             python = watcher.contents.python
             findings = _try_releases(pool, trials, side, python, downloader, report.facts)
-        # A variable that the job has and was not given is set by a script, which would set it again.
-        own = {name for name, value in report.facts.variables.items() if value != given.get(name)}
+        # A script that sets a variable before it starts Python would set it again. A pool that sets
+        # one for its workers usually gives way to the user's value.
+        at_start = watcher.contents.first_variables or watcher.contents.variables or {}
+        own = {name for name, value in recorded(at_start).items() if value != given.get(name)}
         every = candidates(report)
         triable = [changes for changes in every if not own & names_of(changes)]
-        found = find_gain(trials, side, triable)
+        found = find_gains(trials, side, triable)
 
     untried = [
         Attempt(described(changes), 0, remark="not tried: the command sets it")
@@ -62,17 +64,17 @@ def tune(side: Side, options: Options, runs: RunOptions, progress: Progress) -> 
     ]
     if untried and not trials.unfinished:
         trials.give_up("not-triable", "the command sets some variables itself")
-    gain = _gain(*found) if found else None
+    gains = [finding for pair in found if (finding := _gain(*pair))]
     tuning = trials.tuning(untried)
-    if gain:
+    if gains:
         check = CheckResult(TUNE_GAIN, "found")
     else:
         check = CheckResult(
             TUNE_GAIN, "skipped" if tuning.unfinished else "passed", tuning.unfinished
         )
-    verdict = found[1].trial.verdict if found else None
-    is_open = verdict in ("inconclusive", "untested") or (not found and trials.unfinished)
-    findings += [gain] if gain else []
+    verdict = found[-1][1].trial.verdict if found else None
+    is_open = verdict in ("inconclusive", "untested") or (not gains and trials.unfinished)
+    findings += reversed(gains)
     findings += _unsettled(
         report.findings, set() if is_open else trials.tried, verdict == "confirmed"
     )
@@ -119,6 +121,8 @@ def _gain(changes: Changes, proof: Proof) -> Finding | None:
     summary = f"The most promising change was {described(changes)}."
     if trial.verdict == "confirmed":
         summary = f"Your command is faster with this change: {described(changes)}."
+    elif trial.verdict == "unsafe" and proof.shows_gain:
+        summary = f"Your command is faster with {described(changes)}, but its results change."
     return proof.finding(
         TUNE_GAIN, summary, Remedy.of("Run your command with these settings.", changes)
     )

@@ -18,7 +18,8 @@ from ..report.words import some, times
 from ..workloads.side import Side
 from .causes import CIRCUMSTANTIAL, UNEXPLAINED
 
-CULPRIT, SUSPECT = "compare.culprit", "compare.suspect"
+CULPRIT, SUSPECT, RESULTS = "compare.culprit", "compare.suspect", "compare.results"
+MOST_OF_THE_GAP = 0.5  # as a power of its ratio: a swap that gains 2× explains half of a gap of 4×
 
 
 class Answer:
@@ -41,6 +42,10 @@ class Answer:
             findings.append(self._suspect() or self._unexplained_gap(self._gap()))
         elif findings and self._unexplained >= LEFT_OVER:
             findings.append(self._unexplained_gap(f"A gap of {times(self._unexplained)}× remains."))
+        gap = self._search.gap
+        if gap and gap.trial.same_result is False and not self._search.culprits:
+            summary = f"Your command gives other results in {self._slow} than in {self._fast}."
+            findings.insert(0, Finding("note", summary, (gap.results,), id=RESULTS))
         return tuple(replace(finding, side=self._slow.name) for finding in findings)
 
     def comparison(self, jobs: Mapping[str, Job]) -> Comparison:
@@ -83,9 +88,10 @@ class Answer:
         evidence = [*self._function(changes), *(() if earlier else self._releases)]
         if culprit.companions:
             evidence.append(f"The swap also needs {labelled(culprit.companions)}.")
+        changed = ", but its results differ too" if trial.same_result is False else ""
         finding = culprit.proof.finding(
             CULPRIT,
-            f"Your command is {times(trial.speedup or 1)}× slower with {ours} than with {theirs}.",
+            f"Your command is {times(trial.speedup or 1)}× slower with {ours} than with {theirs}{changed}.",
             self._remedy((*changes, *culprit.companions)),
             *evidence,
         )
@@ -96,7 +102,10 @@ class Answer:
         """What points to a package, where no trial could try it."""
         search, trials = self._search, self._trials
         untried = [c for c in search.suspects() if not trials.has_finished(search.with_swaps((c,)))]
-        if not (changes := search.unconfirmed or tuple(untried[:1])):
+        changes = (
+            search.unconfirmed if self._explains_most(search.unconfirmed) else tuple(untried[:1])
+        )
+        if not changes:
             return None
         why = trials.unfinished or "it could not be swapped alone"
         if not search.mixer.may_be_mixed(changes[0]):
@@ -111,11 +120,33 @@ class Answer:
             subject=changes[0].name,
         )
 
+    def _gain_of(self, changes: Changes) -> float:
+        """The gain of a swap in the runs so far. 0 if it has had none."""
+        side = self._search.with_swaps(changes)
+        if not (changes and self._trials.has_finished(side)):
+            return 0
+        return self._trials.rate(side) / self._trials.rate(self._search.best)
+
+    def _explains_most(self, changes: Changes) -> bool:
+        return self._gain_of(changes) >= max(self._ratio**MOST_OF_THE_GAP, 1)
+
     def _unexplained_gap(self, gap: str) -> Finding:
         summary = f"{gap} No swap of packages or variables was shown to explain that."
         if self._trials.unfinished:
             summary += f" The search is not finished: {self._trials.unfinished}."
-        return Finding("note", summary, id=UNEXPLAINED)
+        return Finding("note", summary, tuple(self._progress()), id=UNEXPLAINED)
+
+    def _progress(self) -> Iterator[str]:
+        """Say how far an unfinished search came."""
+        search = self._search
+        if gain := self._gain_of(search.unconfirmed):
+            swap = self._states(search.unconfirmed)[1]
+            yield f"With {swap} it ran {times(gain)}× faster. That is not confirmed, and explains only a part."
+        untried = [
+            change.name for change in search.differences if change.name not in self._trials.tried
+        ]
+        if untried and self._trials.unfinished:
+            yield f"These differences were not tried: {some(untried, 8)}."
 
     def _gap(self) -> str:
         bound = "" if self._trials.has_finished(self._slow) else "at least "

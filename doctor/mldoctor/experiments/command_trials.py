@@ -21,7 +21,10 @@ from ..model.options import Progress
 from ..model.record import Record
 from ..process.deadline import Deadline
 from ..process.launch import Watching
+from ..report.words import sentence
 from ..workloads.metric import measure_of, unit_of
+from ..workloads.results.compare import ResultCheck, compare_results
+from ..workloads.results.lines import Splitter
 from ..workloads.runner import Run, Runner
 from ..workloads.side import Side
 from . import policy
@@ -32,11 +35,10 @@ log = logging.getLogger(__name__)
 SLOWER_AT_MOST = 2  # than the unchanged side, before a run is stopped
 START_UP_S = 2  # added to that, since a short command's start-up varies
 NEGLIGIBLE_SHARE = 0.05  # of a run
-RESULTS = {
-    True: "It printed the same results on both sides.",
-    False: "It printed other results with this change.",
-    None: "The results could not be compared. Check them yourself.",
-}
+CACHE_RATIO, CACHE_S = 2, 1.0  # a first run that is so much longer than a later one filled a cache
+MOST_WARM_UPS = 6  # each of which may show another write that needs a copy
+CACHED = "the first run took much longer than later ones, so a cache or a saved state may hide part of the work"
+REFUSED = "a write outside the working folder was refused, so the command may have skipped work (see --writable)"
 
 
 class Unfinished(Exception):
@@ -74,7 +76,8 @@ class CommandTrials:
         self.deadline = deadline
         self.unfinished: Unfinished | None = None
         self.count = 0
-        self._runner = runner
+        self.runner = runner
+        self._doubts: dict[UnfinishedCode, str] = {}  # what a gain may not cover
         self._meter = meter
         self._progress = progress
         self._first: dict[str, Run] = {}  # by the side's name
@@ -84,7 +87,7 @@ class CommandTrials:
 
     @property
     def unit(self) -> str:
-        return unit_of(self._runner.metric)
+        return unit_of(self.runner.metric)
 
     @property
     def can_go_on(self) -> bool:
@@ -117,7 +120,14 @@ class CommandTrials:
     def warm_up(self, side: Side, watching: Watching) -> Run:
         """Give a side its first run, which fills the caches and enters no trial."""
         load = self._meter.read()
-        run = self._first[side.name] = self._launch(side, math.inf, watching)
+        for _ in range(MOST_WARM_UPS):
+            run = self._first[side.name] = self._launch(side, math.inf, watching)
+            protection, refused = self.runner.protection, run.refused
+            is_harmed = refused or (refused is not None and run.failure)
+            if not (protection and is_harmed and protection.make_writable(refused or "")):
+                break
+        if run.refused:
+            self._doubt("refused-write", REFUSED)
         if busy := too_busy(self._meter.lasting(load)):
             self.give_up("busy", busy)
         elif not run.rate:
@@ -136,6 +146,10 @@ class CommandTrials:
         run = self._launch(
             side, SLOWER_AT_MOST * usual_s + START_UP_S if side.changes else math.inf
         )
+        if run.rate and run.has_traceback and not first.has_traceback and side.changes:
+            run = replace(run, rate=None, failure="printed a traceback")
+        if run.rate and not side.changes and _filled_a_cache(first, run):
+            self._doubt("cache", CACHED)
         if not (run.rate or run.failure):  # it was stopped, so it is at least this slow
             if self.deadline.remaining_s <= 0:
                 raise OutOfTime
@@ -150,6 +164,13 @@ class CommandTrials:
             raise Unfinished("flaky", f"the command is flaky: one run {earlier_failure}, {again}")
         self._runs.setdefault(side.key, []).append(run)
         return run
+
+    def reject(self, side: Side, reason: str) -> None:
+        """Count a side's runs as failures, because they cannot have done the work."""
+        self._runs[side.key] = [replace(run, rate=None, failure=reason) for run in self.runs(side)]
+
+    def first_run(self, side: Side) -> Run:
+        return self._first[side.name]
 
     def runs(self, side: Side) -> list[Run]:
         return self._runs.get(side.key, [])
@@ -196,8 +217,17 @@ class CommandTrials:
             self.give_up("busy", str(trial.reason))
         if self.unfinished and trial.verdict == "inconclusive" and not trial.reason:
             trial = replace(trial, reason=str(self.unfinished))
+        doubts = map(sentence, self._doubts.values())
         self._confirmed += [after] if trial.verdict == "confirmed" else []
-        return Proof(trial=replace(trial, unit=self.unit), results=RESULTS[trial.same_result])
+        return Proof(
+            trial=replace(trial, unit=self.unit), results=" ".join([workloads[0].covers, *doubts])
+        )
+
+    def compare_results(self, before: Side, after: Side) -> ResultCheck:
+        """Compare what the finished runs of two sides printed and wrote."""
+        ours, theirs = ([r.results for r in self.runs(s) if r.results] for s in (before, after))
+        names = before.own_names() | after.own_names() if theirs else set()
+        return compare_results(ours, theirs, Splitter(names, self.runner.metric))
 
     def tuning(self, untried: Sequence[Attempt] = ()) -> Tuning:
         """Summarise the runs for a report."""
@@ -205,7 +235,12 @@ class CommandTrials:
         why, code = (
             (str(self.unfinished), self.unfinished.code) if self.unfinished else (None, None)
         )
-        return Tuning(measure_of(self._runner.metric), self.count, attempts, why, code)
+        return Tuning(measure_of(self.runner.metric), self.count, attempts, why, code)
+
+    def _doubt(self, code: UnfinishedCode, reason: str) -> None:
+        if code not in self._doubts:
+            self._doubts[code] = reason
+            self.give_up(code, reason)
 
     def _attempt(self, before: Side, after: Side) -> Attempt:
         added = tuple(change for change in after.changes if change not in before.changes)
@@ -230,12 +265,17 @@ class CommandTrials:
         for _ in range(2):
             self.count += 1
             self._progress(f"run {self.count}, {side}")
-            run = self._runner.run(side, limit_s, watching)
+            run = self.runner.run(side, limit_s, watching)
             log.info("run of %.2f s, %s: %s", run.seconds, side, run.failure or run.rate)
-            is_spoilt = run.compiling_s > NEGLIGIBLE_SHARE * run.seconds and not self._runner.metric
+            is_spoilt = run.compiling_s > NEGLIGIBLE_SHARE * run.seconds and not self.runner.metric
             if not is_spoilt or self.deadline.remaining_s < run.seconds:
                 break
         return run
+
+
+def _filled_a_cache(first: Run, later: Run) -> bool:
+    is_faster = (later.rate or 0) > CACHE_RATIO * (first.rate or math.inf)
+    return is_faster and first.seconds - first.compiling_s > later.seconds + CACHE_S
 
 
 class _Workload:
@@ -244,6 +284,7 @@ class _Workload:
     def __init__(self, trials: CommandTrials, side: Side) -> None:
         self._trials = trials
         self._side = side
+        self.covers = ""  # what the comparison of results covered
 
     def measure(self, turn: int) -> float:
         run = self._trials.run(self._side)
@@ -252,12 +293,9 @@ class _Workload:
         return run.rate
 
     def same_result_as(self, other: "_Workload") -> bool | None:
-        """It can be told only if this side prints the same in every run."""
-        ours, theirs = ([run.printed for run in self._trials.runs(w._side)] for w in (self, other))
-        usual = ours[0]
-        if not usual or not all(printed and printed.agrees_with(usual) for printed in ours):
-            return None
-        return all(printed and printed.agrees_with(usual) for printed in theirs)
+        check = self._trials.compare_results(self._side, other._side)
+        self.covers = check.covers
+        return check.is_same
 
     def untested(self) -> Trial:
         return Trial("untested", "job", workload="your command")

@@ -24,6 +24,7 @@ MOST_SUSPECTS = 2
 MOST_SEARCHES = 3  # for one culprit, if trials refute what single runs pointed to
 LEAST_GAIN = 1.12  # in a single run: noise alone often gives less
 PART_OF_THE_GAP = 0.3  # of the time between the sides; each of three equal causes has more
+IMPOSSIBLE = 3  # no mix is so many times faster than the faster side
 DOUBTFUL = (0.2, 0.5)  # a run that closes so much of the gap is repeated
 
 
@@ -188,6 +189,9 @@ class CulpritSearch:
     def _helps(self, changes: Changes, runs: int = 1) -> bool | None:
         """None if the command does not run with these swaps."""
         gain = self.trials.screen(self.best, self.with_swaps(changes), runs)
+        if gain > IMPOSSIBLE * max(self.gap_left(), 1):
+            self.trials.reject(self.with_swaps(changes), "ended too early to have done the work")
+            return None
         if not gain:
             return None
         closed = (1 - 1 / gain) / (1 - 1 / max(self.gap_left(), LEAST_GAIN))

@@ -8,6 +8,7 @@ from ..model.foreign import foreign
 from ..monitor.watcher import Watcher
 from ..process.pool import WorkerPool
 from ..report.redact import hide_values
+from ..workloads.files.protection import IN_PLACE
 from ..workloads.side import Side
 from .command_trials import CommandTrials
 
@@ -26,15 +27,30 @@ def watch_first_run(
         return watchers[-1]
 
     run = trials.warm_up(side, watching)
+    protection = trials.runner.protection
     where = f" in {side}" if side.installation else ""
     if run.status:
         said = f"the command does not run{where}: it {run.failure}."
-        said += f" Its last line was {foreign(run.last_line)}" if run.last_line else ""
+        if protection and run.refused is not None:
+            path = protection.as_real(run.refused) or "a file outside the working folder"
+            said += (
+                f" Your files are protected, and it was refused a write to {path}. --writable DIR "
+                f"lets the runs change that folder. {IN_PLACE}."
+            )
+        elif run.last_line:
+            line = protection.as_real(run.last_line) if protection else run.last_line
+            said += f" Its last line was {foreign(line)}"
         said += f" Left out: {missing[0]}" if missing else ""
         raise CannotExamine(hide_values(said, side.environment.variables))
     if run.failure:
         raise UsageError(f"--metric matched no number in the command's output{where}")
-    if side.installation and (seen := watchers[-1].contents.python):
+    contents = watchers[-1].contents
+    if protection:  # the checks and the fixes are about the job as the user runs it
+        given = side.environment.variables
+        contents.python = contents.python and protection.as_real(contents.python)
+        contents.variables = contents.variables and protection.as_given(contents.variables, given)
+        contents.first_variables = protection.as_given(contents.first_variables, given)
+    if side.installation and (seen := contents.python):
         wanted = side.mixer.build(side.environment) if side.mixer else side.environment
         if identity(seen) != identity(wanted.python):
             raise UsageError(

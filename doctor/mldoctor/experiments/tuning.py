@@ -12,7 +12,25 @@ from .command_trials import CommandTrials, Proof
 PROMISING = 1.08
 # By the number of runs: the gain below which changes are dropped, and above which they are kept.
 SCREENING = {1: (0.9, policy.LARGE_GAIN), 2: (1.03, policy.CLEAR_GAIN), 3: (PROMISING, PROMISING)}
+MOST_SEARCHES = 3
 TIME_MARGIN = 1.1
+
+
+def find_gains(
+    trials: CommandTrials, base: Side, candidates: Sequence[Changes]
+) -> list[tuple[Changes, Proof]]:
+    """Search for a gain. If it is unsafe, search again without its cause, so that it hides no other."""
+    found = []
+    while trials.can_go_on and (best := find_gain(trials, base, candidates)):
+        found.append(best)
+        if best[1].trial.verdict != "unsafe":
+            break
+        with trials.until_stopped():
+            unsafe = minimise(best[0], lambda part: _changes_results(trials, base, part))
+            candidates = [changes for changes in candidates if not set(unsafe) & set(changes)]
+        if len(found) == MOST_SEARCHES:
+            break
+    return found
 
 
 def find_gain(
@@ -41,6 +59,11 @@ def find_gain(
         with trials.deadline.at_most(_spare_s(trials, base, best)):
             best = base.with_changes(minimise(best.changes, keeps_the_gain))
     return (best.changes, trials.confirm(base, best)) if best.changes else None
+
+
+def _changes_results(trials: CommandTrials, base: Side, changes: Changes) -> bool:
+    side = base.with_changes(changes)
+    return not trials.rate(side, 1) or trials.compare_results(base, side).is_same is False
 
 
 def _is_promising(trials: CommandTrials, before: Side, after: Side, runs: int) -> bool | None:

@@ -174,7 +174,9 @@ class Attempt(Record, frozen=True):
     confirmed: bool | None = None  # whether it is part of a gain that new runs confirmed
 
 
-UnfinishedCode = Literal["budget", "busy", "flaky", "noise", "not-triable", "interrupted"]
+UnfinishedCode = Literal[
+    "budget", "busy", "cache", "flaky", "interrupted", "noise", "not-triable", "refused-write"
+]
 
 
 class Tuning(Record, frozen=True):

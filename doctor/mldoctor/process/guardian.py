@@ -28,6 +28,20 @@ def kill(pid: int) -> None:
                 os.unlink(path)
 
 
+def remove_tree(top: str) -> None:
+    """Remove a folder, even if a job has made parts of it read-only. No link is followed."""
+    import shutil
+
+    shutil.rmtree(top, ignore_errors=True)
+    if os.path.exists(top):
+        with contextlib.suppress(OSError):
+            os.chmod(top, 0o700)
+            for entry in os.scandir(top):
+                if entry.is_dir(follow_symlinks=False):
+                    remove_tree(entry.path)
+        shutil.rmtree(top, ignore_errors=True)
+
+
 def main(scratch: str) -> None:
     for name in ("SIGINT", "SIGTERM", "SIGHUP"):
         if hasattr(signal, name):
@@ -42,9 +56,7 @@ def main(scratch: str) -> None:
             os.unlink(os.path.join(scratch, name))
         os.rmdir(scratch)
     except OSError:
-        import shutil
-
-        shutil.rmtree(scratch, ignore_errors=True)
+        remove_tree(scratch)
 
 
 if __name__ == "__main__":

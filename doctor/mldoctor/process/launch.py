@@ -10,9 +10,11 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import FrameType
+from typing import Any
 
 from ..errors import CannotExamine, CannotRun
 from ..model.environment import Environment
+from ..model.record import Record
 from . import guardian, launcher
 from .command_line import safe_name
 from .supervisor import Supervisor, pin
@@ -29,24 +31,33 @@ Watching = Callable[[int], contextlib.AbstractContextManager[object]]
 Notify = Callable[[str], None]
 
 
+class Launch(Record, frozen=True, kw_only=True):
+    """What to run, and where."""
+
+    command: Sequence[str]
+    environment: Environment
+    limit_s: float
+    input: int  # a file descriptor
+    outputs: tuple[Path, Path]  # the files for stdout and stderr
+    folder: Path | None = None
+    # It starts the launcher, whose limits the command inherits.
+    confine: Callable[[Callable[[], Any]], Any] = lambda start: start()
+
+
 def launch(
-    supervisor: Supervisor,
-    command: Sequence[str],
-    environment: Environment,
-    limit_s: float,
-    output: Path,
-    notify: Notify,
-    watching: Watching,
+    supervisor: Supervisor, run: Launch, notify: Notify, watching: Watching
 ) -> tuple[int, float, bool]:
     """Run a command, and return its status, its seconds, and whether it was stopped.
 
     When this returns or raises, no process of the run is left.
     """
+    command, environment = run.command, run.environment
     request = {
         "command": list(command),
         "variables": dict(environment.variables),
-        "output": str(output),
-        "limit_s": limit_s,
+        "folder": run.folder and str(run.folder),
+        "outputs": list(map(str, run.outputs)),
+        "limit_s": run.limit_s,
         "grace_s": GRACE_S,
         "leftovers": guardian.leftovers("{pid}"),
     }
@@ -61,8 +72,9 @@ def launch(
     ]
     ending = None
     with contextlib.ExitStack() as stack:
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-        process = stack.enter_context(supervisor.helper(words, ends_itself=True, **pipes))
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": run.input}
+        helper = supervisor.helper(words, ends_itself=True, **pipes)
+        process: subprocess.Popen[bytes] = run.confine(lambda: stack.enter_context(helper))
         assert process.stdout
         stack.callback(process.communicate)  # this closes its input, which stops the run
         interrupts = stack.enter_context(_Interrupts(process, notify))

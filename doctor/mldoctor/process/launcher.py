@@ -5,8 +5,9 @@ It runs as a script, with the standard library only. Messages are lines of JSON:
 stdin   a request, then ["stop", signal, seconds to clean up] or ["kill"]. Closing it means stop.
 stdout  ["failed", reason], or ["started", pid], ["ended", status, seconds, whether it was stopped],
         and ["waiting", seconds] if processes are slow to end.
+stderr  is not written. It is open for reading, and becomes the command's standard input.
 
-The command's output goes to the file that the request names.
+The command's stdout and stderr go to the two files that the request names.
 """
 
 import contextlib
@@ -19,7 +20,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 POLL_S = 0.1
 QUIET_S = 1.0  # of waiting for processes to end, before the user is told
@@ -126,18 +127,18 @@ class Family:
 
 
 class Launcher:
-    def __init__(self, request: dict[str, Any]) -> None:
+    def __init__(self, request: dict[str, Any], given_input: int) -> None:
         self._request = request
         self._events: queue.SimpleQueue[list[Any]] = queue.SimpleQueue()
         self._stopped = self._has_ended = False
-        self._output = open(request["output"], "wb", buffering=0)  # noqa: SIM115
         self._start = time.perf_counter()
         self._process = subprocess.Popen(
             request["command"],
             env=request["variables"],
-            stdin=subprocess.DEVNULL,
+            cwd=request["folder"],
+            stdin=given_input,
             stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
+            stderr=subprocess.PIPE,
             start_new_session=True,
             creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
@@ -145,7 +146,10 @@ class Launcher:
 
     def run(self) -> None:
         _tell("started", self._process.pid)
-        threads = [_in_thread(self._reap), _in_thread(self._copy_output)]
+        streams = zip(
+            (self._process.stdout, self._process.stderr), self._request["outputs"], strict=True
+        )
+        threads = [_in_thread(self._reap), *(_in_thread(_copy, *pair) for pair in streams)]
         _in_thread(self._read_orders)
         try:
             event = self._wait_for_end()
@@ -209,21 +213,21 @@ class Launcher:
         self._has_ended = True
         self._events.put(["ended"])
 
-    def _copy_output(self) -> None:
-        assert self._process.stdout
-        with self._output:
-            while chunk := os.read(self._process.stdout.fileno(), 1 << 16):
-                with contextlib.suppress(OSError):  # the job must not block on a full disk
-                    self._output.write(chunk)
-
     def _read_orders(self) -> None:
         for line in sys.stdin.buffer:
             self._events.put(json.loads(line))
         self._events.put(["stop", signal.SIGTERM, self._request["grace_s"]])
 
 
-def _in_thread(work: Callable[[], None]) -> threading.Thread:
-    thread = threading.Thread(target=work, daemon=True)
+def _copy(stream: IO[bytes], path: str) -> None:
+    with open(path, "wb", buffering=0) as file:
+        while chunk := os.read(stream.fileno(), 1 << 16):
+            with contextlib.suppress(OSError):  # the job must not block on a full disk
+                file.write(chunk)
+
+
+def _in_thread(work: Callable[..., None], *arguments: object) -> threading.Thread:
+    thread = threading.Thread(target=work, args=arguments, daemon=True)
     thread.start()
     return thread
 
@@ -234,6 +238,8 @@ def _tell(*message: object) -> None:
 
 
 def main() -> None:
+    given_input = os.dup(2)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     if sys.platform != "win32":
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # ignored, it would lose the command's status
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
@@ -246,7 +252,7 @@ def main() -> None:
             ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
     if line := sys.stdin.buffer.readline():
         try:
-            launcher = Launcher(json.loads(line))
+            launcher = Launcher(json.loads(line), given_input)
         except OSError as error:
             _tell("failed", error.strerror)
         else:

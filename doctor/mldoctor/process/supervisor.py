@@ -69,11 +69,14 @@ class Supervisor:
         """Run one of mldoctor's helper programs. It and all that it starts end with mldoctor.
 
         One that `ends_itself` when its input closes is left to do so, if mldoctor is killed.
+        The temporary folder is deleted only after that.
         """
         options.setdefault("stdin", subprocess.DEVNULL)
         if sys.platform != "win32":
             # Naming a group makes Python use fork. Ctrl-Z during a vfork would hang the terminal.
             options["group"] = os.getegid()
+            if ends_itself and self._guardian.stdin:
+                options["pass_fds"] = [self._guardian.stdin.fileno()]
         with detached.start(command, **options) as process:
             log.debug("helper %d started: %s", process.pid, os.path.basename(command[0]))
             self.adopt(process.pid, ends_itself=ends_itself)

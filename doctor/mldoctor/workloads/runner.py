@@ -1,32 +1,52 @@
-"""Runs one side once, out of sight, and says how fast it was."""
+"""Runs one side once, out of sight, and says how fast it was and what it left."""
 
 import contextlib
+import functools
 import os
-import re
+from collections.abc import Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from ..environments.links import bytecode_of
-from ..errors import CannotMix, CannotRun
+from ..errors import CannotExamine, CannotMix, CannotRun
+from ..model.environment import Environment
 from ..model.foreign import shortened
 from ..model.record import Record
 from ..process.command_line import runnable
-from ..process.launch import Notify, Watching, launch
+from ..process.launch import Launch, Notify, Watching, launch
 from ..process.pool import WorkerPool
+from .files import landlock
+from .files.given_input import GivenInput
+from .files.protection import Protection
 from .metric import Metric
-from .results import Printed
+from .results.lines import plain_lines
+from .results.store import Results, Store
 from .side import Side
 
 NO_NUMBER = "printed no number that matches --metric"
-COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+TRACEBACK = "Traceback (most recent call last):"
 SHOWN_CHARACTERS = 200
+READ_BYTES = 64 << 20  # from the end of each stream, for the metric and for errors
 COMPILED_BYTES_PER_S = 3e6  # of bytecode, on a slow CPU
+# Or each run would be logged as an experiment.
+NO_TRACKING = {
+    "WANDB_MODE": "disabled",
+    "COMET_START_ONLINE": "0",
+    "NEPTUNE_MODE": "debug",
+    "CLEARML_OFFLINE_MODE": "1",
+    "DISABLE_MLFLOW_INTEGRATION": "TRUE",
+}
 
 
 class RunOptions(Record, frozen=True, kw_only=True):
     """How the user wants the command to be run."""
 
-    metric: Metric | None = None
     notify: Notify  # tells the user of a wait or a download
+    metric: Metric | None = None
+    in_place: bool = False
+    writable: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()  # variables that must stay as they are
 
 
 class Run(Record, frozen=True, kw_only=True):
@@ -34,18 +54,35 @@ class Run(Record, frozen=True, kw_only=True):
     rate: float | None = None  # higher is better; None if it failed or was stopped
     failure: str | None = None  # such as "exited with status 1"; never the command's own words
     status: int = 0
-    last_line: str = ""  # of its output, which no report may hold
+    results: Results | None = None  # None unless it came to a good end
     compiling_s: float = 0  # about how long it took to compile modules for the first time
-    printed: Printed | None = None
+    has_traceback: bool = False  # in a pipeline, a crash does not show in the status
+    # These two come from its output, which no report may hold.
+    last_line: str = ""
+    refused: str | None = None  # the path of a write that was refused; empty if it is not known
 
 
 class Runner:
-    def __init__(self, pool: WorkerPool, options: RunOptions) -> None:
+    def __init__(self, pool: WorkerPool, options: RunOptions, sides: Sequence[Side]) -> None:
+        """Raises CannotExamine if the files of the user and of these sides cannot be protected."""
         self.metric = options.metric
+        self.scratch = Path(pool.supervisor.scratch)
+        if not self.scratch.is_dir():
+            raise CannotExamine("the runs need a temporary folder. Set TMPDIR to a writable one")
         self._pool = pool
         self._notify = options.notify
-        self._scratch = Path(pool.supervisor.scratch)
+        self._no_tracking = {n: value for n, value in NO_TRACKING.items() if n not in options.keep}
+        self._input = GivenInput(self.scratch)
+        self._store = Store(self.scratch / "results")
+        self._streams = self.scratch / "streams"
         self._compiled_bytes = 0
+        for folder in (self._streams, bytecode_of(self.scratch)):
+            folder.mkdir(exist_ok=True)
+        spared = [side.installation.python.prefix for side in sides if side.installation]
+        self.protection = None
+        if not options.in_place:
+            variables = sides[0].environment.variables
+            self.protection = Protection(self.scratch, options.writable, variables, spared)
 
     def run(self, side: Side, limit_s: float, watching: Watching = contextlib.nullcontext) -> Run:
         """Run a side. One that cannot be built or started counts as a run that failed."""
@@ -56,32 +93,67 @@ class Runner:
             return Run(seconds=0, failure=f"could not be run: {error}", status=1)
         except CannotRun as error:
             return Run(seconds=0, failure="was not found", status=1, last_line=str(error))
-        output = self._scratch / "output"
-        limit_s = min(limit_s, self._pool.deadline.remaining_s)
-        status, seconds, was_stopped = launch(
-            self._pool.supervisor, command, environment, limit_s, output, self._notify, watching
-        )
-        if was_stopped:
-            return Run(seconds=seconds, compiling_s=self._newly_compiled_s())
-        text = COLOURS.sub("", output.read_text("utf-8", "replace"))
-        lines = list(filter(str.strip, text.splitlines()))
-        if status:
-            how = f"was ended by signal {-status}" if status < 0 else f"exited with status {status}"
-            last_line = shortened("".join(lines[-1:]).strip(), SHOWN_CHARACTERS)
-            return Run(seconds=seconds, failure=how, status=status, last_line=last_line)
-        rate = self.metric.rate_of(lines) if self.metric else 1 / seconds
-        return Run(
+        with self._input.opened() as given_input:
+            plan = self._plan(command, environment, limit_s, given_input)
+            status, seconds, was_stopped = launch(
+                self._pool.supervisor, plan, self._notify, watching
+            )
+        printed, errors = map(_last_lines, plan.outputs)
+        run = Run(
             seconds=seconds,
-            rate=rate,
-            failure=None if rate else NO_NUMBER,
             compiling_s=self._newly_compiled_s(),
-            printed=Printed.of(
-                line for line in lines if not (self.metric and self.metric.spans(line))
-            ),
+            has_traceback=any(TRACEBACK in line for line in (*printed, *errors)),
+            last_line=shortened("".join((errors or printed)[-1:]).strip(), SHOWN_CHARACTERS),
+            refused=self.protection.refused_write([*printed, *errors]) if self.protection else None,
         )
+        results = None if was_stopped or status else self._results(plan)
+        if self.protection:
+            self.protection.undo_run()
+        if status and not was_stopped:
+            how = f"was ended by signal {-status}" if status < 0 else f"exited with status {status}"
+            return replace(run, failure=how, status=status)
+        if was_stopped:
+            return run
+        rate = self.metric.rate_of([*printed, *errors]) if self.metric else 1 / seconds
+        return replace(run, rate=rate, failure=None if rate else NO_NUMBER, results=results)
+
+    def _plan(
+        self, command: Sequence[str], environment: Environment, limit_s: float, given_input: int
+    ) -> Launch:
+        variables = {**environment.variables, **self._no_tracking}
+        plan = Launch(
+            command=command,
+            environment=replace(environment, variables=variables),
+            limit_s=min(limit_s, self._pool.deadline.remaining_s),
+            input=given_input,
+            outputs=(self._streams / "stdout", self._streams / "stderr"),
+        )
+        if not (protection := self.protection):
+            return plan
+        writable = [*protection.writable, self._streams, bytecode_of(self.scratch)]
+        return replace(
+            plan,
+            command=protection.command_for(command),
+            environment=replace(environment, variables=protection.variables_for(variables)),
+            folder=protection.folder,
+            confine=functools.partial(landlock.confined, writable),
+        )
+
+    def _results(self, plan: Launch) -> Results:
+        stdout, stderr = map(self._store.take, plan.outputs)
+        if not self.protection:
+            return Results(stdout=stdout, stderr=stderr, files=None)
+        files = {name: self._store.take(file) for name, file in self.protection.written()}
+        return Results(stdout=stdout, stderr=stderr, files=files)
 
     def _newly_compiled_s(self) -> float:
         before, self._compiled_bytes = self._compiled_bytes, 0
-        for folder, _, names in os.walk(bytecode_of(self._scratch)):
+        for folder, _, names in os.walk(bytecode_of(self.scratch)):
             self._compiled_bytes += sum(os.path.getsize(os.path.join(folder, n)) for n in names)
         return (self._compiled_bytes - before) / COMPILED_BYTES_PER_S
+
+
+def _last_lines(path: Path) -> list[str]:
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - READ_BYTES, 0))
+        return plain_lines(file.read().decode(errors="replace"))

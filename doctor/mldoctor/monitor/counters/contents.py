@@ -39,6 +39,7 @@ class Contents:
     def __init__(self) -> None:
         self.python: str | None = None
         self.variables: dict[str, str] | None = None
+        self.first_variables: dict[str, str] = {}  # of the outermost Python, before any worker
         self.name = self.directory = ""
         self.ours = False  # the same user's, and in the same file system
         self.libraries: dict[str, str] = {}  # paths by name
@@ -59,7 +60,11 @@ class Contents:
     def look(self, tree: dict[int, Counters], busy: dict[int, float], elapsed_s: float) -> None:
         pythons = self.pythons(tree)
         working = [pid for pid in pythons if busy.get(pid, 0) > 0.02]
-        pid = max(working or busy, key=busy.__getitem__)
+        if pythons and not self.first_variables:
+            with contextlib.suppress(psutil.Error, OSError):
+                self.first_variables = psutil.Process(pythons[0]).environ()
+        # While nothing works, a sleeping Python says more than the shell that started it.
+        pid = max(working or busy, key=lambda pid: (busy[pid], pid in pythons))
         # A shell that tidies up at the end says nothing of the job.
         weight = math.inf if working else tree[pid].own_s
         state = (pid, (tree[pid].name, tree[pid].image), tree[pid].library_bytes >> 18)

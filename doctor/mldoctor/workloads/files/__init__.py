@@ -1,0 +1,1 @@
+"""Gives every run the same files and input, and keeps it from changing the real files."""

@@ -1,0 +1,1 @@
+"""Keeps what a run printed and wrote, and compares that between two sides."""

@@ -1,0 +1,153 @@
+"""Says whether the runs of two sides gave the same results, and what that covers."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy
+
+from ...model.foreign import foreign
+from ...model.record import Record
+from .formats import Part, parts_of
+from .lines import Splitter
+from .store import Content, Results
+from .tally import TOLERANCE, Tally
+from .texts import compare_texts, split_runs
+
+MOST_RUNS = 4  # of each side
+LONGEST_TEXT = 16 << 20  # a longer one must be equal byte for byte
+SHORT_TEXT_BYTES = (
+    1 << 16
+)  # an equal file is read only if it is so small that it may hold only times
+
+
+class ResultCheck(Record, frozen=True, kw_only=True):
+    is_same: bool | None  # None if that could not be told
+    covers: str  # in sentences
+
+
+def compare_results(
+    before: Sequence[Results], after: Sequence[Results], splitter: Splitter
+) -> ResultCheck:
+    """The runs in `before` are unchanged, and show what varies anyway."""
+    if len(before) < 2 or not after:
+        return ResultCheck(is_same=None, covers="Too few runs finished to compare their results.")
+    runs, count = [*before[-MOST_RUNS:], *after[-MOST_RUNS:]], min(len(before), MOST_RUNS)
+    tally = Tally()
+    _compare([run.stdout for run in runs], count, "stdout", splitter, tally)
+    _compare([run.stderr for run in runs], count, "stderr", splitter, tally)
+    names = _matched_names([sorted(run.files or ()) for run in runs], count, splitter, tally)
+    for name in names:
+        contents = [(run.files or {})[own] for run, own in zip(runs, name, strict=True)]
+        _compare(contents, count, f"the file {foreign(name[0])}", splitter, tally)
+    return _concluded(tally, len(names) if runs[0].files is not None else None)
+
+
+def _matched_names(
+    lists: list[list[str]], count: int, splitter: Splitter, tally: Tally
+) -> list[list[str]]:
+    """Match the written files across the runs. Their names may hold a date or a process's id."""
+    texts = ["\n".join(ascii(name).replace("/", " / ") for name in names) for names in lists]
+    of_names = Tally()
+    compare_texts(
+        texts[:count], texts[count:], "the names of the written files", splitter, of_names
+    )
+    tally.difference = tally.difference or of_names.difference
+    matched: dict[object, list[str]] = {}
+    for names, lines in zip(lists, split_runs(texts, count, splitter), strict=True):
+        seen = Counter[object]()
+        for name, line in zip(names, lines, strict=True):
+            seen[line.shape] += 1
+            matched.setdefault((line.shape, seen[line.shape]), []).append(name)
+    in_all = [names for names in matched.values() if len(names) == len(lists)]
+    if len(in_all) < len(matched):
+        tally.varying += len(matched) - len(in_all)
+        tally.has_blind_spot = True
+    return in_all
+
+
+def _compare(
+    contents: list[Content], count: int, place: str, splitter: Splitter, tally: Tally
+) -> None:
+    paths = [content.path for content in contents if content.path]
+    is_equal = len({content.digest for content in contents}) == 1
+    if len(paths) < len(contents) or (is_equal and paths[0].stat().st_size > SHORT_TEXT_BYTES):
+        _compare_whole([content.digest for content in contents], count, place, tally)
+        return
+    is_printed = place in ("stdout", "stderr")
+    opened = {
+        path: {"": path.read_bytes().decode(errors="surrogateescape")}
+        if is_printed
+        else parts_of(path.read_bytes())
+        for path in set(paths)
+    }
+    runs = [opened[path] for path in paths]
+    for name in {name for parts in runs for name in parts}:
+        _compare_part([parts.get(name) for parts in runs], count, place, splitter, tally)
+
+
+def _compare_part(
+    parts: list[Part], count: int, place: str, splitter: Splitter, tally: Tally
+) -> None:
+    if all(isinstance(part, str) and len(part) <= LONGEST_TEXT for part in parts):
+        compare_texts(parts[:count], parts[count:], place, splitter, tally)
+    elif all(isinstance(part, numpy.ndarray) for part in parts):
+        _compare_arrays(parts, count, place, tally)
+    else:
+        _compare_whole(
+            [p.tobytes() if isinstance(p, numpy.ndarray) else p for p in parts], count, place, tally
+        )
+
+
+def _compare_whole(wholes: Sequence[object], count: int, place: str, tally: Tally) -> None:
+    if len(set(wholes[:count])) > 1:
+        tally.varying += 1
+        tally.has_blind_spot = True
+    elif len(set(wholes)) > 1:
+        tally.differs_at(f"{place}, which could be compared only byte for byte")
+    else:
+        tally.compared += 1
+
+
+def _compare_arrays(arrays: list[Part], count: int, place: str, tally: Tally) -> None:
+    usual = arrays[0]
+    if any((array.shape, array.dtype) != (usual.shape, usual.dtype) for array in arrays):
+        _compare_whole([(array.shape, array.dtype) for array in arrays], count, place, tally)
+        return
+    agreeing = [array == usual for array in arrays]
+    if usual.dtype.kind in "fc":
+        # A value near zero has the rounding errors of the values that it was computed from.
+        sizes = numpy.abs(usual[numpy.isfinite(usual)])
+        slack = TOLERANCE * float(numpy.median(sizes)) if sizes.size else 0
+        agreeing = [numpy.isclose(a, usual, TOLERANCE, slack, equal_nan=True) for a in arrays]
+    is_stable = numpy.all(agreeing[:count], axis=0)
+    tally.compared += int(is_stable.sum())
+    tally.varying += int((~is_stable).sum())
+    tally.has_blind_spot |= not is_stable.all()
+    if (is_stable & ~numpy.all(agreeing[count:], axis=0)).any():
+        tally.differs_at(place)
+
+
+def _concluded(tally: Tally, files: int | None) -> ResultCheck:
+    if tally.difference:
+        return ResultCheck(is_same=False, covers=f"The results differ in {tally.difference}.")
+    what = f"the output and {_counted(files, 'written file')}" if files else "the output"
+    is_enough = tally.compared > tally.varying and not tally.has_blind_spot
+    if is_enough:
+        said = f"Both sides gave the same results in {what}."
+    elif tally.compared:
+        said = f"The results could not be compared in full, so check them yourself. Part of {what} was equal."
+    else:
+        said = f"The results could not be compared, so check them yourself. No result was found in {what}."
+    left_out = {
+        "times and rates": tally.times,
+        f"{_counted(tally.varying, 'value')} that unchanged runs do not repeat": tally.varying,
+        f"{_counted(tally.notices, 'notice')} that only one side prints": tally.notices,
+        "written files, because of --in-place": files is None,
+    }
+    if any(left_out.values()):
+        said += f" Not compared: {'; '.join(what for what in left_out if left_out[what])}."
+    return ResultCheck(is_same=is_enough or None, covers=said)
+
+
+def _counted(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
