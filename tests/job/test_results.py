@@ -127,6 +127,13 @@ def test_a_result_that_varies_is_never_the_same_and_a_clear_fall_is_seen(compare
     assert compared(runs(0.93, 0.92, 0.94), runs(0.51, 0.5, 0.52)).is_same is False
 
 
+def test_a_difference_near_zero_is_neither_a_change_nor_the_same(compared):
+    assert compared("7 rows, residual 1e-17", "7 rows, residual 3e-17").is_same is None
+    assert (
+        compared(*({"a.npy": as_npy([bias, 2 * bias])} for bias in (1e-10, 3e-10))).is_same is None
+    )
+
+
 def test_a_file_that_cannot_be_read_and_varies_is_never_the_same(compared):
     runs = [{"stdout": "1 2 3", "events": bytes([0, n])} for n in range(4)]
     assert compared(runs[:2], runs[2:]).is_same is None

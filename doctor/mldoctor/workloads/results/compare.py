@@ -10,7 +10,7 @@ from ...model.record import Record
 from .formats import Part, parts_of
 from .lines import Splitter
 from .store import Content, Results
-from .tally import TOLERANCE, Tally
+from .tally import NEAR_ZERO, TOLERANCE, Tally
 from .texts import compare_texts, split_runs
 
 MOST_RUNS = 4  # of each side
@@ -123,15 +123,19 @@ def _compare_arrays(arrays: list[Part], count: int, place: str, tally: Tally) ->
     tally.compared += int(is_stable.sum())
     tally.varying += int((~is_stable).sum())
     tally.has_blind_spot |= not is_stable.all()
-    if (is_stable & ~numpy.all(agreeing[count:], axis=0)).any():
-        tally.differs_at(place)
+    if (changed := is_stable & ~numpy.all(agreeing[count:], axis=0)).any():
+        errors = (numpy.abs(array[changed] - usual[changed]).max() for array in arrays)
+        if usual.dtype.kind in "fc" and all(error < NEAR_ZERO for error in errors):
+            tally.near_zero += int(changed.sum())
+        else:
+            tally.differs_at(place)
 
 
 def _concluded(tally: Tally, files: int | None) -> ResultCheck:
     if tally.difference:
         return ResultCheck(is_same=False, covers=f"The results differ in {tally.difference}.")
     what = f"the output and {_counted(files, 'written file')}" if files else "the output"
-    is_enough = tally.compared > tally.varying and not tally.has_blind_spot
+    is_enough = tally.compared > tally.varying and not (tally.has_blind_spot or tally.near_zero)
     if is_enough:
         said = f"Both sides gave the same results in {what}."
     elif tally.compared:
@@ -142,6 +146,7 @@ def _concluded(tally: Tally, files: int | None) -> ResultCheck:
         "times and rates": tally.times,
         f"{_counted(tally.varying, 'value')} that unchanged runs do not repeat": tally.varying,
         f"{_counted(tally.notices, 'notice')} that only one side prints": tally.notices,
+        f"{_counted(tally.near_zero, 'value')} too near to zero to tell from rounding": tally.near_zero,
         "written files, because of --in-place": files is None,
     }
     if any(left_out.values()):

@@ -4,12 +4,16 @@ import dataclasses
 import math
 
 TOLERANCE = 1e-3  # another thread count adds in another order, and changes the last digits
+NEAR_ZERO = (
+    1e-7  # what should be zero is often a rounding error, such as a residual or an unused bias
+)
 
 
 @dataclasses.dataclass
 class Tally:
     compared: int = 0
     varying: int = 0  # these differ between unchanged runs too
+    near_zero: int = 0  # these differ by so little that it may be rounding
     times: int = 0
     notices: int = 0
     # A value that varies is called a result, or a whole file varies. "The same" would say too much.
@@ -18,6 +22,13 @@ class Tally:
 
     def differs_at(self, place: str) -> None:
         self.difference = self.difference or place
+
+
+def are_near_zero(first: str, second: str) -> bool:
+    try:
+        return max(abs(float(first)), abs(float(second))) < NEAR_ZERO
+    except ValueError:
+        return False
 
 
 def is_same_value(first: str, second: str) -> bool:

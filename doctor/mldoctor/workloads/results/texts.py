@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from .lines import LEFT_OUT, NOTICE, SplitLine, Splitter, Value, screen_lines, split
-from .tally import Tally, is_same_value
+from .tally import Tally, are_near_zero, is_same_value
 
 Shape = tuple[str, ...]
 Rows = list[tuple[Value, ...]]  # of one run: the values of each line that has one shape
@@ -102,8 +102,10 @@ def _compare_rows(shape: Shape, rows: list[Rows], count: int, place: str, tally:
             usual, texts = values[0], [value.text for value in values]
             if all(is_same_value(usual.text, text) for text in texts[1:count]):
                 tally.compared += 1
-                if not all(is_same_value(usual.text, text) for text in texts[count:]):
+                others = [text for text in texts[count:] if not is_same_value(usual.text, text)]
+                if not all(are_near_zero(usual.text, text) for text in others):
                     tally.differs_at(place)
+                tally.near_zero += bool(others)
                 continue
             tally.varying += 1
             if RESULT.search(re.split(r"[,;|]|\d\s", usual.label)[-1]):
