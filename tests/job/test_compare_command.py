@@ -54,8 +54,12 @@ def index(project):
         with zipfile.ZipFile(wheels / f"worker-{version}-py3-none-any.whl", "w") as wheel:
             for path, text in files_of("worker", version).items():
                 wheel.writestr(path, text)
-    write(project, {"uv.toml": f"no-index = true\nfind-links = ['{wheels}']\n"})
-    return {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(wheels)}
+    write(project, {"wheels/uv.toml": f"no-index = true\nfind-links = ['{wheels}']\n"})
+    return {
+        "PIP_NO_INDEX": "1",
+        "PIP_FIND_LINKS": str(wheels),
+        "UV_CONFIG_FILE": f"{wheels}/uv.toml",
+    }
 
 
 def mldoctor(project, *words, variables=None):

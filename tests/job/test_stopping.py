@@ -167,6 +167,6 @@ def test_a_run_that_is_too_slow_may_clean_up_and_has_no_rate(folder, monkeypatch
 
 def test_a_pattern_that_backtracks_ends_the_run_with_an_error(monkeypatch):
     monkeypatch.setattr("mldoctor.workloads.metric.MATCH_S", 0.2)
-    code = "print('a' * 99)"
+    code = "print('a' * 99 + '!')"
     with pytest.raises(UsageError, match="backtracks"):
-        run_once("-c", code, metric=Metric(r"(?:\w+\W*)+([0-9.]+) it/s"))
+        run_once("-c", code, metric=Metric(r"(?:a|aa)+([0-9.]+)"))

@@ -39,7 +39,7 @@ class Metric:
         except TimeoutError:
             raise UsageError(
                 "--metric: the pattern takes too long to match the command's output, because it "
-                r"backtracks. Remove any repeat inside a repeat, such as (\w+\W*)+"
+                r"backtracks. Remove any repeat that can match in many ways, such as (a|aa)+"
             ) from None
         numbers = (CLOCK.fullmatch(line, *s) or NUMBER.search(line, *s) for s in spans if s[0] >= 0)
         return [number.span() for number in numbers if number]
