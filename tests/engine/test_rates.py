@@ -95,13 +95,13 @@ def test_only_the_same_work_in_other_libraries_is_grouped():
     assert suite.in_groups(wanted, False) == [[each] for each in wanted]
 
 
-def measured_together(monkeypatch, rate_of):
+def measured_together(monkeypatch, rate_of, short=1):
     """Measure two libraries, on a machine whose bursts give `rate_of(benchmark, bursts so far)`."""
     bursts = []
 
-    def burst(workload, *_):
+    def burst(workload, turn, seconds):
         bursts.append(workload.id)
-        return rate_of(workload.id, len(bursts))
+        return rate_of(workload.id, len(bursts)) * (short if seconds < suite.BURST_S else 1)
 
     class Target:
         pool = worker = None
@@ -113,12 +113,18 @@ def measured_together(monkeypatch, rate_of):
     monkeypatch.setattr(suite.BenchmarkWorkload, "prepare", lambda workload: workload)
     monkeypatch.setattr(suite.BenchmarkWorkload, "measure", burst)
     machine, group = make_facts().machine, [registry().benchmark(id) for id in (NUMPY, TORCH)]
-    return suite.measure(Target(), machine.limits, group, Reference.of(machine, ()), deep=False)
+    reference = Reference(clock_ghz=3, peaks={1: 150}, measured=True)
+    return suite.measure(Target(), machine.limits, group, reference, deep=False)
 
 
 def test_equal_libraries_measure_equal_on_a_machine_that_slows_down(monkeypatch):
     found = measured_together(monkeypatch, lambda _, so_far: 170 if so_far <= 4 else 90)
     assert [(m.rate, m.low) for m in found.values()] == [(170, 90), (170, 90)]
+
+
+def test_a_rate_that_looks_slow_in_short_bursts_is_timed_again(monkeypatch):
+    found = measured_together(monkeypatch, lambda *_: 100, short=0.05)
+    assert [m.rate for m in found.values()] == [100, 100]
 
 
 @pytest.mark.parametrize("error", [WorkerError("it crashed"), OutOfTime()])

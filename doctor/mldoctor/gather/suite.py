@@ -19,7 +19,8 @@ from .reference import Reference, cpu_workloads
 
 BURSTS = 3
 DEEP_BURSTS = 11
-BURST_S, DEEP_BURST_S = 0.004, 0.012
+SHORT_BURST_S, BURST_S = 0.004, 0.012
+SECOND_LOOK_SHARE = 0.7  # of the expected rate
 LONG_ENOUGH_S = 0.3
 
 Wanted = tuple[Probe, Benchmark]
@@ -84,8 +85,12 @@ def measure(
 class _Bursts:
     """The rates of a prepared workload. It has at least one."""
 
-    def __init__(self, workload: BenchmarkWorkload, deep: bool) -> None:
+    def __init__(self, workload: BenchmarkWorkload, deep: bool, *, full: bool = False) -> None:
         self.workload = workload
+        # Threads that wake on one CPU stall in each small operation, until the system moves them.
+        may_stall = workload.benchmark.threaded and len(workload.benchmark.sizes) == 1
+        is_same_anyway = workload.throttled or workload.call_s >= BURST_S
+        self.are_short = not (deep or full or may_stall or is_same_anyway)
         self._deep = deep
         self._rates: list[float] = []
         self._remaining_s = LONG_ENOUGH_S * (5 if deep else 1)
@@ -100,7 +105,7 @@ class _Bursts:
         start = time.monotonic()
         before = Cgroups().throttling() if self.workload.throttled else None
         try:
-            seconds = DEEP_BURST_S if self._deep else BURST_S
+            seconds = SHORT_BURST_S if self.are_short else BURST_S
             self._rates.append(self.workload.measure(len(self._rates), seconds))
         except OutOfTime:
             if not self._rates:
@@ -139,6 +144,9 @@ def _completed(
     found, workload = bursts.measurement(), bursts.workload
     benchmark = workload.benchmark
     if expected := reference.expected(benchmark):
+        if bursts.are_short and found.rate < SECOND_LOOK_SHARE * expected:
+            with contextlib.suppress(WorkerError):  # nothing is called slow from short bursts
+                found = _Bursts(workload, deep, full=True).measurement()
         basis = "measured peak" if reference.measured and benchmark.peak_share else "estimate"
         found = replace(found, expected=expected, basis=basis)
     if pool is None or not benchmark.threaded:
