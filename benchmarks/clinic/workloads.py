@@ -23,6 +23,26 @@ def numpy_matmul_float64():
     return numpy_matmul_float32("float64")
 
 
+def _cumulative_sums(seed):
+    import numpy as np
+
+    a = np.ones((200, 200))
+    a @ a
+    return sum(np.random.RandomState(seed).randn(100_000).cumsum()[-1] for _ in range(20))
+
+
+def numpy_forked_workers():
+    import multiprocessing
+
+    _cumulative_sums(0)
+
+    def work():
+        with multiprocessing.get_context("fork").Pool(4) as pool:
+            pool.map(_cumulative_sums, range(4), 1)
+
+    return work
+
+
 def numpy_small_svd():
     import numpy as np
 
