@@ -17,6 +17,7 @@ from .libraries.installed import (
     unread_libraries,
 )
 from .libraries.read import BUILT_IN
+from .model.facts import Facts
 from .model.foreign import foreign_error
 from .model.library import Library
 from .model.options import Options
@@ -27,6 +28,7 @@ from .model.report import CheckResult
 log = logging.getLogger(__name__)
 
 GROUP = "mldoctor.checks"
+OF_JOBS = f"{BUILT_IN}job."
 
 
 class Selection(Record, frozen=True, kw_only=True):
@@ -47,15 +49,23 @@ class Registry:
             if library.examined
         }
         self.failures: list[CheckResult] = []
+        self._partial = False
         for entry in entries:
             self._load(entry.name, entry.value, functools.partial(self._add_entry, entry))
 
     @classmethod
-    def installed(cls) -> "Registry":
+    def installed(cls, *, partial: bool = False) -> "Registry":
+        """`partial` leaves out the built-in checks of jobs and libraries, for a quicker start.
+
+        Call `add_libraries_of` once the facts are known.
+        """
         entries = entries_of(GROUP)
-        registry = cls(entry for entry in entries if entry.value.startswith(BUILT_IN))
-        for name, library in installed_libraries().items():
-            registry._load(name, library.package, functools.partial(registry._add_library, library))
+        built_in = [entry for entry in entries if entry.value.startswith(BUILT_IN)]
+        registry = cls(e for e in built_in if not (partial and e.value.startswith(OF_JOBS)))
+        registry._partial = partial
+        for library in installed_libraries().values():
+            if not (partial and library.package.startswith(BUILT_IN)):
+                registry._load_library(library)
         for entry in entries:
             if not entry.value.startswith(BUILT_IN):
                 registry._load(
@@ -82,6 +92,17 @@ class Registry:
         if not any(isinstance(item, Check) for item in items):
             raise ValueError("it holds no check")
         self.checks, self.probes = checks, probes
+
+    def add_libraries_of(self, facts: Facts) -> None:
+        """Add to a partial registry the checks of the built-in libraries that the target has."""
+        for library in installed_libraries().values():
+            has_module = library.probe.module in (None, *facts.python.modules)
+            is_installed = has_module or any(map(facts.version, library.probe.distributions))
+            if is_installed and library.package.startswith(BUILT_IN):
+                self._load_library(library)
+
+    def _load_library(self, library: Library) -> None:
+        self._load(library.name, library.package, functools.partial(self._add_library, library))
 
     def _load(self, name: str, source: str, add: Callable[[], None]) -> None:
         try:
@@ -110,7 +131,7 @@ class Registry:
         """A probe or a check that it names, and that did not load."""
         if missing := set(check.probes) - {ANY_PROBE, *self.probes}:
             return f"there is no probe {min(missing)!r}"
-        if missing := set(check.superseded_by) - set(self.checks):
+        if not self._partial and (missing := set(check.superseded_by) - set(self.checks)):
             return f"there is no check {min(missing)!r}"
         return None
 

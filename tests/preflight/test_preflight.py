@@ -9,7 +9,9 @@ from xml.etree import ElementTree
 import pytest
 
 import mldoctor
-from helpers import MLDOCTOR, ROOT, report, run, status, write
+from helpers import MLDOCTOR, ROOT, registry, report, run, status, write
+from mldoctor.registry import Registry
+from mldoctor.testing import make_facts
 
 pytestmark = pytest.mark.slow
 
@@ -249,3 +251,12 @@ def test_a_plain_run_loads_none_of_the_slow_modules(tmp_path):
     loaded = set(re.findall(r"(?m)\| +([\w.]+)$", done.stderr))
     assert "mldoctor.registry" in loaded
     assert not loaded & {"importlib.metadata", "statistics", "numpy", "rich", "yaml", "jinja2"}
+
+
+def test_a_short_run_leaves_out_only_the_checks_of_jobs_and_absent_libraries():
+    partial = Registry.installed(partial=True)
+    assert "build.pillow" not in partial.checks
+    modules = {probe.module: "here" for probe in registry().probes.values() if probe.module}
+    partial.add_libraries_of(make_facts(python={"modules": modules}))
+    left_out = [check for check in registry().checks.values() if check.id not in partial.checks]
+    assert ({check.scope for check in left_out}, partial.failures) == ({"job"}, [])

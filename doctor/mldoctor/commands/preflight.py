@@ -39,12 +39,24 @@ NOT_IMPORTED = "preflight does not import it"
 
 
 def preflight(
-    needs: Sequence[Need], options: Options, pool: WorkerPool, fail_on: str = "error"
+    needs: Sequence[Need],
+    options: Options,
+    pool: WorkerPool,
+    fail_on: str = "error",
+    *,
+    list_skipped: bool = True,
 ) -> Report:
-    """With `fail_on="warning"`, the required libraries are examined as --quick examines them."""
+    """With `fail_on="warning"`, the required libraries are examined as --quick examines them.
+
+    Without `list_skipped`, checks that cannot apply are not loaded, and the report lacks them.
+    """
     start, environment = time.monotonic(), Environment.current(find_python(options.python))
     reader = _start_reader(pool, environment, options) if fail_on == "warning" else None
-    registry = Registry.installed()
+    # A library's checks can serve another library too, once that one is imported.
+    imports_more = fail_on == "warning" or any(need.kind == "bench" for need in needs)
+    names_checks = bool(options.only or options.skip or options.ignore)
+    partial = not (list_skipped or imports_more or names_checks)
+    registry = Registry.installed(partial=partial)
     needs = [replace(n, name=_benchmark(n, registry)) if n.kind == "bench" else n for n in needs]
     benchmarks = [need.name for need in needs if need.kind == "bench"]
     # Only a run that measures waits for its turn.
@@ -55,9 +67,11 @@ def preflight(
         facts = _gather(session, target, needs, benchmarks, required)
         needs = applied_to(target, facts, needs)
         extra = look_up(needs, facts, target)
+    if partial:
+        registry.add_libraries_of(facts)
     # The checks draw nothing from a requirement's timing.
     evaluation = evaluate(
-        replace(facts, untimed="preflight runs no trial"), registry, session.selection
+        replace(facts, untimed="preflight runs no trial"), registry, registry.selection(options)
     )
     report = resolve(evaluation, mode="preflight", seconds=time.monotonic() - start)
     results, failures = [] if needs else [_nothing_required()], []

@@ -50,7 +50,7 @@ def _with_dependencies(texts: list[str], pool: WorkerPool, worker: Worker) -> se
             text
             for name, extra in new
             for text in requires.get(name, ())
-            if extra in map(canonicalize_name, FOR_EXTRA.findall(text) or [""])
+            if extra in {canonicalize_name(one) for one in FOR_EXTRA.findall(text) or [""]}
         ]
     return {name for name, _ in found}
 

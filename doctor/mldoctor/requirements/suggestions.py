@@ -29,7 +29,7 @@ def suggestion(need: Need, facts: Facts, extra: Extra) -> str | None:
     for library in installed_libraries().values():
         probe = library.probe
         names = (library.name, probe.title, (probe.module or "").partition(".")[0])
-        is_named = need.name in (canonicalize_name(name) for name in names)
+        is_named = need.name in {canonicalize_name(name) for name in names}
         installed = [name for name in probe.distributions if facts.version(name)]
         if is_named and probe.distributions and need.name not in probe.distributions:
             return f"{(installed or probe.distributions)[0]}{wanted.specifier}"
