@@ -113,8 +113,11 @@ def test_the_engine_names_no_check_and_no_library():
     pattern = re.compile(
         rf"(?i)(?<![a-z])({'|'.join(map(re.escape, names))})(?![a-z])|[\"']({ids})[\"']"
     )
-    # Examples in help texts, the public sites that redaction leaves, and the kinds of setting.
-    spared = re.compile(r"such as |^Subject =|torch>=2|import=torch|bench\.numpy|github\\\.com")
+    # Examples in help texts, the public sites and channels that redaction leaves, the kinds of
+    # setting, and the first bytes of a .npy file.
+    spared = re.compile(
+        r"such as |^Subject =|torch>=2|import=torch|bench\.numpy|github\\\.com|pkgs/main|x93NUMPY"
+    )
     lines = ((path.name, line) for path in FILES for line in path.read_text("utf-8").splitlines())
     assert [each for each in lines if pattern.search(each[1]) and not spared.search(each[1])] == []
 

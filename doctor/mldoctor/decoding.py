@@ -50,7 +50,7 @@ def decode(data: bytes) -> str:
 
 
 def parse_toml(text: str) -> dict[str, Any]:
-    if sys.version_info >= (3, 11):
+    if sys.version_info >= (3, 15):  # from then on it reads TOML 1.1, as pixi and uv do
         import tomllib
     else:
         import tomli as tomllib

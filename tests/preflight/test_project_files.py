@@ -272,6 +272,7 @@ def needs_of(tmp_path, name, text, facts=FACTS, **chosen):
         ),
         ("Pipfile.lock", PIPENV_LOCK, {}, "numpy==2"),
         ("pixi.toml", PIXI, {}, "python>=3.12|libblas * *mkl|tqdm|app"),
+        ("pixi.toml", '[dependencies]\njq = {\n  version = "1.7.*",\n}', {}, "jq 1.7.*"),
         ("pixi.toml", PIXI, {"groups": ["lint"]}, "pytest[a]>=8"),
         (
             "pyproject.toml",

@@ -7,8 +7,9 @@ import pytest
 from msgspec.structs import replace
 
 import mldoctor
-from helpers import ROOT, every_form, run
+from helpers import ROOT, every_form, run, write
 from mldoctor import Finding, Remedy
+from mldoctor.environments.installer import find_installer
 from mldoctor.model.report import Report
 from mldoctor.report import render
 from mldoctor.report.inventory import inventory
@@ -115,6 +116,21 @@ def test_a_wheel_in_a_conda_environment_is_told_from_condas_packages():
     )
     assert "Libraries: numpy 2.0 (conda py312_1), scipy 1.0 (pip, editable)" in said
     assert said.endswith("Native: conda: mkl=2025.0=h1_0\nNative: pip: nvidia-cublas 13.1")
+
+
+@pytest.mark.parametrize(
+    ("channel", "shown"),
+    [
+        ("conda-forge", "conda-forge"),
+        ("https://zqhost.example/t/zqtoken/pkgs/main/linux-64", "pkgs/main"),
+        ("https://zqhost.example/zqteam/linux-64", "another conda channel"),
+    ],
+)
+def test_only_a_public_conda_channel_is_named(tmp_path, channel, shown):
+    write(tmp_path, {"conda-meta/mkl-2025.0-h1_0.json": f'{{"channel": "{channel}"}}'})
+    installer = find_installer(make_facts(python={"conda": True, "prefix": str(tmp_path)}).python)
+    assert rows(python={"installer": installer}).endswith(f"Native: {shown}: mkl=2025.0=h1_0")
+    assert "zq" not in repr(installer)
 
 
 def test_alike_gpus_share_a_row():

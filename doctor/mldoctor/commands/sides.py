@@ -96,7 +96,9 @@ def sides_of(
         own = activated(pool, installation.python.prefix, variables) | leading
         conceal(own)
         if source.packages and downloader:
-            pins = source.packages.for_python(installation.python.markers)
+            pins = source.packages.for_python(
+                installation.python.markers, installation.distributions
+            )
             try:
                 beside = Mixer(installation, installation, scratch, downloader)
                 installation, problems = beside.with_versions(pins)
@@ -117,7 +119,9 @@ def _not_followed(
     said, series = [], installation.python.series
     if direct := [package for package, version in pins.items() if not version]:
         said.append(f"{some(direct)}: only releases from an index are fetched")
-    if packages.python and not packages.python.startswith(f"{series}."):
+    if packages.is_conda:
+        said.append("conda's packages: wheels of the same versions ran, without conda's libraries")
+    if packages.python and not f"{packages.python}.".startswith(f"{series}."):
         said.append(f"Python {packages.python}: its packages ran on Python {series}")
     return said
 

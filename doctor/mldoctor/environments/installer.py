@@ -9,12 +9,16 @@ from typing import Literal
 
 from ..errors import ignoring
 from ..model.installer import CondaPackage, Installer, name_in
-from ..model.target import Python
+from ..model.target import NATIVE_PACKAGE, Python
 from .projects import project_of
 
 CondaTool = Literal["conda", "mamba", "micromamba"]
 CONDA_TOOLS: tuple[CondaTool, ...] = ("conda", "mamba", "micromamba")
 METADATA_FOLDER = re.compile(rb'site-packages/([\w.]+)-[^/"]+\.(?:dist|egg)-info')
+PUBLIC_CHANNEL = re.compile(
+    r"(?:^|/)(conda-forge|pkgs/main|defaults|pytorch(?:-nightly)?|nvidia|rapidsai|intel|bioconda)(?:/|$)"
+)
+RECORD_START_BYTES = 4096  # the channel comes before the long list of files
 
 
 def find_installer(python: Python) -> Installer:
@@ -62,12 +66,24 @@ def _conda_packages(records: Iterable[Path], python: Python) -> Iterable[CondaPa
     parts = {record: _parts(record) for record in records}
     same = {name_in(n) for n, version, _ in parts.values() if versions.get(name_in(n)) == version}
     others = {name: version for name, version in versions.items() if name not in same}
+    frameworks = {package.name for package in python.packages if package.tag or package.requires}
     for record, (name, version, build) in parts.items():
         holds = {name_in(name)} & same
         if alike := {other for other, its in others.items() if its.startswith(version)}:
             folders = METADATA_FOLDER.findall(_contents(record))
             holds |= alike & {name_in(folder.decode()) for folder in folders}
-        yield CondaPackage(name, version, build, tuple(sorted(holds)))
+        is_shown = holds & frameworks or NATIVE_PACKAGE.fullmatch(name)
+        channel = _channel(record) if is_shown else ""
+        yield CondaPackage(name, version, build, tuple(sorted(holds)), channel)
+
+
+def _channel(record: Path) -> str:
+    """Name a public channel. Another one's name or address may be private."""
+    found = re.search(rb'"channel":\s*"([^"]+)"', _contents(record, RECORD_START_BYTES))
+    if not found:
+        return ""
+    public = PUBLIC_CHANNEL.search(found[1].decode(errors="replace"))
+    return public[1] if public else "another conda channel"
 
 
 def _parts(record: Path) -> list[str]:
@@ -75,7 +91,7 @@ def _parts(record: Path) -> list[str]:
     return record.stem.rsplit("-", 2)
 
 
-def _contents(path: Path) -> bytes:
-    with ignoring(OSError):
-        return path.read_bytes()
+def _contents(path: Path, most_bytes: int = -1) -> bytes:
+    with ignoring(OSError), path.open("rb") as file:
+        return file.read(most_bytes)
     return b""

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Literal
 
-from .foreign import Version
+from .foreign import Own, Version
 from .record import Record
 
 Words = tuple[str, ...]
@@ -23,6 +23,7 @@ class CondaPackage(Record, frozen=True, omit_defaults=True):
     version: Version
     build: Version
     holds: tuple[str, ...] = ()  # Python distributions, whose names may differ from its own
+    channel: Own = ""  # read for native packages and frameworks; never a private one's name
 
 
 class Project(Record, frozen=True, omit_defaults=True):

@@ -31,7 +31,7 @@ Watching = Callable[[int], contextlib.AbstractContextManager[object]]
 Notify = Callable[[str], None]
 
 
-class Launch(Record, frozen=True, kw_only=True):
+class RunPlan(Record, frozen=True, kw_only=True):
     """What to run, and where."""
 
     command: Sequence[str]
@@ -45,7 +45,7 @@ class Launch(Record, frozen=True, kw_only=True):
 
 
 def launch(
-    supervisor: Supervisor, run: Launch, notify: Notify, watching: Watching
+    supervisor: Supervisor, run: RunPlan, notify: Notify, watching: Watching
 ) -> tuple[int, float, bool]:
     """Run a command, and return its status, its seconds, and whether it was stopped.
 

@@ -24,7 +24,7 @@ def installed_by(package: Package, python: Python) -> str:
     holder = python.installer.holder(package.name)
     # pip can replace a package with the same version, and conda's record of it stays.
     if holder and package.installer in ("", "conda"):
-        return f"conda {holder.build}"
+        return f"{holder.channel or 'conda'} {holder.build}"
     return _installer(package, python)
 
 
@@ -37,7 +37,7 @@ def native_packages(python: Python) -> list[str]:
     conda = [p for p in python.installer.conda_packages if NATIVE_PACKAGE.fullmatch(p.name)]
     held = {name for package in conda for name in package.holds}
     wheels = (p for p in python.packages if NATIVE_PACKAGE.fullmatch(p.name) and p.name not in held)
-    builds = (("conda", f"{p.name}={p.version}={p.build}") for p in conda)
+    builds = ((p.channel or "conda", f"{p.name}={p.version}={p.build}") for p in conda)
     return _grouped(builds) + by_installer(wheels, python)
 
 

@@ -14,7 +14,7 @@ from ..model.environment import Environment
 from ..model.foreign import shortened
 from ..model.record import Record
 from ..process.command_line import runnable
-from ..process.launch import Launch, Notify, Watching, launch
+from ..process.launch import Notify, RunPlan, Watching, launch
 from ..process.pool import WorkerPool
 from .files import landlock
 from .files.given_input import GivenInput
@@ -119,9 +119,9 @@ class Runner:
 
     def _plan(
         self, command: Sequence[str], environment: Environment, limit_s: float, given_input: int
-    ) -> Launch:
+    ) -> RunPlan:
         variables = {**environment.variables, **self._no_tracking}
-        plan = Launch(
+        plan = RunPlan(
             command=command,
             environment=replace(environment, variables=variables),
             limit_s=min(limit_s, self._pool.deadline.remaining_s),
@@ -139,7 +139,7 @@ class Runner:
             confine=functools.partial(landlock.confined, writable),
         )
 
-    def _results(self, plan: Launch) -> Results:
+    def _results(self, plan: RunPlan) -> Results:
         stdout, stderr = map(self._store.take, plan.outputs)
         if not self.protection:
             return Results(stdout=stdout, stderr=stderr, files=None)

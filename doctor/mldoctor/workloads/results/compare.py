@@ -3,14 +3,13 @@
 from collections import Counter
 from collections.abc import Sequence
 
-import numpy
-
 from ...model.foreign import foreign
 from ...model.record import Record
+from .arrays import Floats, compare_arrays
 from .formats import Part, parts_of
 from .lines import Splitter
 from .store import Content, Results
-from .tally import NEAR_ZERO, TOLERANCE, Tally
+from .tally import Tally
 from .texts import compare_texts, split_runs
 
 MOST_RUNS = 4  # of each side
@@ -86,16 +85,17 @@ def _compare(
 
 
 def _compare_part(
-    parts: list[Part], count: int, place: str, splitter: Splitter, tally: Tally
+    parts: Sequence[Part | None], count: int, place: str, splitter: Splitter, tally: Tally
 ) -> None:
-    if all(isinstance(part, str) and len(part) <= LONGEST_TEXT for part in parts):
-        compare_texts(parts[:count], parts[count:], place, splitter, tally)
-    elif all(isinstance(part, numpy.ndarray) for part in parts):
-        _compare_arrays(parts, count, place, tally)
+    texts = [part for part in parts if isinstance(part, str) and len(part) <= LONGEST_TEXT]
+    if len(texts) == len(parts):
+        compare_texts(texts[:count], texts[count:], place, splitter, tally)
+        return
+    arrays = [part for part in parts if isinstance(part, Floats)]
+    if len(arrays) == len(parts) and len({(array.code, len(array.data)) for array in arrays}) == 1:
+        compare_arrays(arrays[:count], arrays[count:], place, tally)
     else:
-        _compare_whole(
-            [p.tobytes() if isinstance(p, numpy.ndarray) else p for p in parts], count, place, tally
-        )
+        _compare_whole(parts, count, place, tally)
 
 
 def _compare_whole(wholes: Sequence[object], count: int, place: str, tally: Tally) -> None:
@@ -103,32 +103,9 @@ def _compare_whole(wholes: Sequence[object], count: int, place: str, tally: Tall
         tally.varying += 1
         tally.has_blind_spot = True
     elif len(set(wholes)) > 1:
-        tally.differs_at(f"{place}, which could be compared only byte for byte")
+        tally.differs_at(f"{place}, compared byte for byte")
     else:
         tally.compared += 1
-
-
-def _compare_arrays(arrays: list[Part], count: int, place: str, tally: Tally) -> None:
-    usual = arrays[0]
-    if any((array.shape, array.dtype) != (usual.shape, usual.dtype) for array in arrays):
-        _compare_whole([(array.shape, array.dtype) for array in arrays], count, place, tally)
-        return
-    agreeing = [array == usual for array in arrays]
-    if usual.dtype.kind in "fc":
-        # A value near zero has the rounding errors of the values that it was computed from.
-        sizes = numpy.abs(usual[numpy.isfinite(usual)])
-        slack = TOLERANCE * float(numpy.median(sizes)) if sizes.size else 0
-        agreeing = [numpy.isclose(a, usual, TOLERANCE, slack, equal_nan=True) for a in arrays]
-    is_stable = numpy.all(agreeing[:count], axis=0)
-    tally.compared += int(is_stable.sum())
-    tally.varying += int((~is_stable).sum())
-    tally.has_blind_spot |= not is_stable.all()
-    if (changed := is_stable & ~numpy.all(agreeing[count:], axis=0)).any():
-        errors = (numpy.abs(array[changed] - usual[changed]).max() for array in arrays)
-        if usual.dtype.kind in "fc" and all(error < NEAR_ZERO for error in errors):
-            tally.near_zero += int(changed.sum())
-        else:
-            tally.differs_at(place)
 
 
 def _concluded(tally: Tally, files: int | None) -> ResultCheck:

@@ -8,29 +8,25 @@ import hashlib
 import io
 import json
 import pickletools
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
-from typing import Any
-
-import numpy
 
 from ...errors import ignoring
+from .arrays import BFLOAT16, Floats
 from .store import LARGEST_KEPT_BYTES
 
-Part = Any  # a str, an array, or the bytes of a format that is not known
+Part = str | Floats | bytes  # bytes are whole numbers, or a format that is not known
 
-# By the names that checkpoints and safetensors files give them.
+# By the names that .npy files, checkpoints and safetensors files give them.
 FLOAT_TYPES = {
-    "DoubleStorage": "<f8",
-    "FloatStorage": "<f4",
-    "HalfStorage": "<f2",
-    "BFloat16Storage": "bf16",
-    "F64": "<f8",
-    "F32": "<f4",
-    "F16": "<f2",
-    "BF16": "bf16",
+    **dict.fromkeys(("<f8", "<c16", "DoubleStorage", "F64"), "d"),
+    **dict.fromkeys(("<f4", "<c8", "FloatStorage", "F32"), "f"),
+    **dict.fromkeys(("<f2", "HalfStorage", "F16"), "e"),
+    **dict.fromkeys(("BFloat16Storage", "BF16"), BFLOAT16),
 }
+NPY_HEADER = re.compile(rb"(?s)\x93NUMPY\x01\0..(\{'descr': '([^']*)'.*?\}) *\n")
 CHECKSUM = "serialization_id"  # of a checkpoint's other members, so rounding changes it
 DAMAGED = (
     ValueError,
@@ -53,8 +49,8 @@ def parts_of(data: bytes) -> dict[str, Part]:
             with gzip.open(io.BytesIO(data)) as file:
                 if len(unpacked := file.read(LARGEST_KEPT_BYTES + 1)) <= LARGEST_KEPT_BYTES:
                     return parts_of(unpacked)
-        if data.startswith(b"\x93NUMPY"):
-            return {"": numpy.load(io.BytesIO(data), allow_pickle=False)}
+        if header := NPY_HEADER.match(data):
+            return {"": header[1], "values": _array(data[header.end() :], header[2].decode())}
         if data.startswith(b"\x80") and data.endswith(b"."):
             return {"": _listed_pickle(data)}
         if data[5:9] == b"\0\0\0{":
@@ -106,9 +102,9 @@ def _safetensors(data: bytes) -> Iterator[tuple[str, Part]]:
 
 
 def _array(data: bytes, kind: str) -> Part:
-    if FLOAT_TYPES.get(kind) == "bf16":  # the upper half of a float32
-        return (numpy.frombuffer(data, "<u2").astype("<u4") << 16).view("<f4")
-    return numpy.frombuffer(data, FLOAT_TYPES.get(kind, "u1"))
+    code = FLOAT_TYPES.get(kind)
+    is_whole = code and len(data) % {"d": 8, "f": 4}.get(code, 2) == 0  # a stopped write may cut it
+    return Floats(data, code) if code and is_whole else data
 
 
 def _listed_pickle(data: bytes) -> str:
