@@ -166,6 +166,30 @@ def test_a_tenth_of_a_cpu(cgroup):
     assert data["left_out"]
 
 
+def test_a_sibling_that_uses_up_the_quota_is_named(cgroup):
+    group = cgroup("cpu", {"cpu.cfs_quota_us": "30000"}, {"cpu.max": "30000 100000"})
+    join = f"echo $$ > {group}/cgroup.procs"
+    code = """
+from mldoctor.machine import cgroup, cpu, load
+meter = load.LoadMeter(cpu.describe_limits(cgroup.Cgroups()), list)
+start = meter.read()
+sum(range(5_000_000))
+seen = meter.lasting(start)
+print([task.pid for task in seen.processes] if "quota" in seen.spoilers else None)
+"""
+
+    def blamed():
+        command = ["sh", "-c", f'{join}; exec "$@"', "-", sys.executable, "-c", code]
+        return subprocess.check_output(command, text=True).strip()
+
+    assert blamed() == "None"
+    with subprocess.Popen(["sh", "-c", f"{join}; while :; do :; done"]) as sibling:
+        try:
+            assert blamed() == f"[{sibling.pid}]"
+        finally:
+            sibling.kill()
+
+
 def test_512_mb_is_enough(cgroup):
     limit = str(512 << 20)
     group = cgroup("memory", {"memory.limit_in_bytes": limit}, {"memory.max": limit})

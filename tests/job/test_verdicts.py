@@ -298,3 +298,12 @@ def test_a_pool_that_hardly_runs_does_not_oversubscribe(cpus, speaks):
 def test_one_thread_that_hands_tasks_to_another_is_not_the_gil(working, speaks):
     shape = {"threads": 2, "busiest_thread_cpus": 0.7, "switches_per_s": 5000}
     assert ("gil" in verdicts(1, None, shape, {"idle": 100, "thread:python": working})) is speaks
+
+
+@pytest.mark.parametrize(("cpus", "is_shared"), [(0.4, True), (1, False)])
+def test_a_job_that_is_throttled_far_below_its_quota_may_share_it(cpus, is_shared):
+    facts = job_facts(
+        cpus, {"throttled_share": 0.9}, facts={"machine": {"limits": {"quota_cpus": 1}}}
+    )
+    (finding,) = run_check(Registry.installed().checks["job.throttled"], facts)
+    assert ("parent cgroup" in finding.evidence[0]) == is_shared

@@ -4,7 +4,7 @@ import pytest
 
 from helpers import write
 from mldoctor import Unknown
-from mldoctor.machine.cgroup import Cgroups
+from mldoctor.machine.cgroup import Cgroups, throttling_between
 
 V2 = "30 1 0:26 {} /sys/fs/cgroup rw shared:4 - cgroup2 cgroup2 rw\n"
 V1 = "31 1 0:27 {} /sys/fs/cgroup/cpu,cpuacct rw - cgroup cgroup rw,cpu,cpuacct\n"
@@ -86,3 +86,15 @@ def test_cpuset_and_throttling(tmp_path):
     }
     groups = cgroups(tmp_path, "0::/a/b", V2.format("/"), files)
     assert (groups.cpuset(), groups.throttling()) == ((0, 1, 2, 8), (9, 4))
+
+
+def test_a_parents_looser_quota_is_read_for_throttling_too(tmp_path):
+    def counts(parent):
+        files = {"a/cpu.max": "400000 100000", "a/b/cpu.max": "100000 100000"}
+        files |= {"a/cpu.stat": parent, "a/b/cpu.stat": "nr_periods 9\nnr_throttled 0"}
+        return cgroups(tmp_path, "0::/a/b", V2.format("/"), files).throttling_by_level()
+
+    between = throttling_between(
+        counts("nr_periods 9\nnr_throttled 4"), counts("nr_periods 19\nnr_throttled 12")
+    )
+    assert {folder.name: seen for folder, seen in between.items()} == {"a": (10, 8), "b": (0, 0)}

@@ -9,6 +9,8 @@ from ..common import ask_library, count, settings
 from ..system.pools import BINDERS, launch, sizings
 from .metrics import JobMetrics
 
+OWN_SHARE = 0.75  # of a quota. A job that uses less did not use it up alone.
+
 
 @check("job.swapping")
 def swapping(facts: Facts) -> Iterator[Finding]:
@@ -37,13 +39,28 @@ def swapping(facts: Facts) -> Iterator[Finding]:
 def throttled(facts: Facts) -> Iterator[Finding]:
     """Finds a job that is throttled by a CPU quota.
 
-    It is a warning when the kernel stopped the job in a quarter of the scheduler's periods.
+    It is a warning when the kernel stopped the job in a quarter of the scheduler's periods. The quota
+    may be that of a parent cgroup, which other processes use up.
     """
     job = JobMetrics(facts)
     if job.throttled:
-        quota = job.limits.throttling_quota or job.limits.cpus
+        quota = known_or(job.limits.quota_cpus, None) or job.limits.cpus
         text = "Raise the quota (docker run --cpus, or limits.cpu in Kubernetes)."
         surplus = job.has_pools and job.shape.threads >= job.limits.usable_cpus + 0.5
+        stopped = job.usage.throttled_share or 0
+        # In a throttled period, someone has used the whole quota.
+        if job.usage.cpus < OWN_SHARE * stopped * quota and not surplus:
+            yield Finding(
+                "warning",
+                f"A CPU quota throttles the job, though the job uses only {job.usage.cpus:.1f} CPUs.",
+                (
+                    f"The kernel stopped it in {stopped:.0%} of scheduler periods. Unless the job works "
+                    "in bursts, other processes in its cgroup or in a parent cgroup use up the quota.",
+                ),
+                Remedy(f"{text} If other processes share it, stop them or move them out."),
+                share=stopped,
+            )
+            return
         fit = f"{text} Until then, use {count(job.cores, 'thread')}."
         yield Finding(
             "warning",

@@ -19,11 +19,23 @@ def busy(facts: Facts) -> Iterator[Finding]:
 
     Others must take a fifth of the usable CPUs, both during the examination and a moment after it.
     A pool waits for its slowest thread, so one busy core can halve the speed of all. Nothing is then
-    drawn from timings, and findings that rest on facts alone still stand.
+    drawn from timings, and findings that rest on facts alone still stand. The same holds when others
+    use up the CPU quota of this cgroup or of a parent, even if CPUs are idle.
     """
     load = known(facts.machine.load)
-    if "processes" in load.spoilers:
-        names = ", ".join(f"{process.name} (pid {process.pid})" for process in load.processes[:3])
+    names = ", ".join(f"{process.name} (pid {process.pid})" for process in load.processes[:3])
+    if "quota" in load.spoilers:
+        yield Finding(
+            "warning",
+            "Another process uses up a CPU quota that this process shares: "
+            f"{names or 'one that cannot be seen from here'}.",
+            ("The kernel kept throttling their common cgroup while mldoctor slept.",),
+            Remedy(
+                "Stop it, move it to another cgroup, or raise the quota. Then run mldoctor again."
+            ),
+            explains=EVERYTHING,
+        )
+    elif "processes" in load.spoilers:
         yield Finding(
             "warning",
             f"Another process is taking the CPU: {names or 'one that cannot be seen from here'}.",

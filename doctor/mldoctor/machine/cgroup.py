@@ -3,10 +3,12 @@
 import re
 from pathlib import Path, PurePosixPath
 
-from ..model.record import Unknown
+from ..model.record import Unknown, known_or
 from .files import read, read_cpus, read_int, read_table
 
 NO_MEMORY_LIMIT = 1 << 62
+
+Throttling = dict[Path, tuple[int, int]]  # by cgroup: periods, and throttled periods
 
 
 class Cgroups:
@@ -50,21 +52,31 @@ class Cgroups:
     def quota(self) -> tuple[float, float, Path] | Unknown | None:
         """The tightest CPU quota: CPUs, the period in seconds, and the folder that sets it."""
         levels = self.levels("cpu")
-        if isinstance(levels, Unknown):
-            return levels
+        return levels if isinstance(levels, Unknown) else min(self._quotas(levels), default=None)
+
+    def _quotas(self, levels: list[Path]) -> list[tuple[float, float, Path]]:
         quotas = []
         for folder in levels:
             v1 = (read(folder / f"cpu.cfs_{part}_us") or "" for part in ("quota", "period"))
             quota, _, period = (read(folder / "cpu.max") or " ".join(v1)).partition(" ")
             if quota.isdecimal() and period.isdecimal() and int(period):
                 quotas.append((int(quota) / int(period), int(period) / 1e6, folder))
-        return min(quotas, default=None)
+        return quotas
 
     def throttling(self) -> tuple[int, int] | None:
-        """Scheduler periods so far, and how many of them were throttled."""
+        """Scheduler periods so far, and how many of them the tightest quota throttled."""
         quota = self.quota()
-        stat = read_table(quota[2] / "cpu.stat") if isinstance(quota, tuple) else {}
-        return (stat["nr_periods"], stat["nr_throttled"]) if "nr_throttled" in stat else None
+        return self.throttling_by_level().get(quota[2]) if isinstance(quota, tuple) else None
+
+    def throttling_by_level(self) -> Throttling:
+        """The same for each quota. Siblings can use up a parent's, however large it is."""
+        quotas = self._quotas(known_or(self.levels("cpu"), []))
+        stats = {folder: read_table(folder / "cpu.stat") for _, _, folder in quotas}
+        return {
+            folder: (stat["nr_periods"], stat["nr_throttled"])
+            for folder, stat in stats.items()
+            if "nr_throttled" in stat
+        }
 
     def cpuset(self) -> tuple[int, ...]:
         levels = self.levels("cpuset")
@@ -94,6 +106,14 @@ class Cgroups:
                 )
                 found.append((limit, max(limit - max(used - cached, 0), 0)))
         return (min(f[0] for f in found), min(f[1] for f in found)) if found else None
+
+
+def throttling_between(before: Throttling, after: Throttling) -> Throttling:
+    return {
+        folder: (periods - before[folder][0], throttled - before[folder][1])
+        for folder, (periods, throttled) in after.items()
+        if folder in before
+    }
 
 
 def _unescape(field: str) -> str:

@@ -9,14 +9,16 @@ import re
 import sys
 import time
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Literal
 
 import psutil
+from msgspec import field
 from msgspec.structs import replace
 
 from ..model.machine import Limits, Load, Process
 from ..model.record import Record, Unknown, known_or
-from .cgroup import Cgroups
+from .cgroup import Cgroups, Throttling, throttling_between
 from .files import read, read_table
 from .memory import memory_is_short
 from .processes import program_name
@@ -30,6 +32,7 @@ SWAP_BYTES_PER_S = 20e6
 MEMORY_STALL_SHARE = 0.1
 SECOND_LOOK_S = 0.3
 MOST_LOOKS = 10
+QUOTA_LOOKS = 3
 # psutil's issue 2411: they come out 41 times too small.
 ROSETTA = "mldoctor itself runs under Rosetta, where other processes' CPU times are wrong"
 
@@ -44,6 +47,7 @@ class LoadCounters(Record, frozen=True, kw_only=True):
     swapped_bytes: int | None
     memory_stall_s: float | None
     memory_is_short: bool = True
+    throttling: Throttling = field(default_factory=dict)
 
 
 class LoadMeter:
@@ -53,7 +57,8 @@ class LoadMeter:
         self._is_blind = runs_commands and sys.platform == "win32"
         self._limits = limits
         self._workers = workers
-        levels = Cgroups().levels("memory")
+        self._cgroups = Cgroups()
+        levels = self._cgroups.levels("memory")
         own = [str(level / "memory.pressure") for level in known_or(levels, [])[:1]]
         self._pressure = next((path for path in [*own, "/proc/pressure/memory"] if read(path)), "")
 
@@ -78,6 +83,7 @@ class LoadMeter:
             swapped_bytes=swaps["pswpin"] * mmap.PAGESIZE if "pswpin" in swaps else None,
             memory_stall_s=int(stall.group(1)) / 1e6 if stall else None,
             memory_is_short=memory_is_short(),
+            throttling=self._throttling(),
         )
 
     def since(self, start: LoadCounters | Unknown) -> Load | Unknown:
@@ -89,8 +95,10 @@ class LoadMeter:
     def lasting(self, start: LoadCounters | Unknown) -> Load | Unknown:
         """The load since `start`. Others are blamed only if they are still at it a moment later."""
         load = self.since(start)
-        if isinstance(load, Unknown):
+        if isinstance(load, Unknown) or isinstance(start, Unknown):
             return load
+        if (siblings := self._who_uses_up_the_quota(start)) is not None:
+            return replace(load, processes=siblings, spoilers=("quota",))
         if "processes" not in load.spoilers:
             return self._named(load) if load.other_cpus >= ONE_BUSY_CPU else load
         for _ in range(MOST_LOOKS):
@@ -104,6 +112,31 @@ class LoadMeter:
             if not any(_is_a_doctors(task.pid) for task in busiest):
                 break
         return replace(load, other_cpus=now.other_cpus, processes=busiest)
+
+    def _throttling(self) -> Throttling:
+        has_quota = isinstance(self._limits.quota_cpus, float)
+        return self._cgroups.throttling_by_level() if has_quota else {}
+
+    def _throttled_since(self, before: Throttling) -> set[Path]:
+        levels = throttling_between(before, self._throttling())
+        return {folder for folder, (_, throttled) in levels.items() if throttled}
+
+    def _who_uses_up_the_quota(self, start: LoadCounters) -> tuple[Process, ...] | None:
+        """Find the processes that keep a quota throttled while we sleep. None if it is not."""
+        if not (groups := self._throttled_since(start.throttling)):
+            return None
+        others, own_s = self._others(), self._own_s()
+        look_s = 1.5 * self._limits.quota_period_s  # so that a period ends in each look
+        for _ in range(QUOTA_LOOKS):
+            before = self._throttling()
+            time.sleep(look_s)
+            if not (groups := groups & self._throttled_since(before)):
+                return None
+        if self._own_s() - own_s > look_s * (known_or(self._limits.quota_cpus, None) or 0):
+            return None  # our own workers took a third of it
+        busiest = self._busiest(others)
+        siblings = tuple(task for task in busiest if groups.intersection(_cpu_groups(task.pid)))
+        return None if any(_is_a_doctors(task.pid) for task in siblings) else siblings
 
     def _named(self, load: Load) -> Load:
         """Too little to spoil timings is still enough to stall a pool that wants every CPU."""
@@ -155,6 +188,10 @@ def process_times(ours: set[int]) -> dict[psutil.Process, tuple[float, float]]:
     return seen
 
 
+def _cpu_groups(pid: int) -> list[Path]:
+    return known_or(Cgroups(pid=pid).levels("cpu"), [])
+
+
 def _is_a_doctors(pid: int) -> bool:
     with contextlib.suppress(psutil.Error, OSError):
         process = psutil.Process(pid)
@@ -190,7 +227,7 @@ def between(start: LoadCounters, end: LoadCounters, limits: Limits) -> Load:
     stall = rate(start.memory_stall_s, end.memory_stall_s)
     # Under a quota, others matter only once they leave fewer idle CPUs than the quota.
     lost = limits.usable_cpus - (limits.cpus - others)
-    spoilers: list[Literal["processes", "steal", "memory"]] = []
+    spoilers: list[Literal["processes", "steal", "memory", "quota"]] = []
     if lost >= max(LOST_CPUS, LOST_CPU_SHARE * limits.usable_cpus):
         spoilers.append("processes")
     if known_or(steal, 0) >= STEAL_SHARE:
@@ -208,6 +245,7 @@ def too_busy(load: Load | Unknown) -> str | None:
         "processes": "other processes are using its CPUs",
         "steal": "its hypervisor is taking CPU time",
         "memory": "it is short of memory",
+        "quota": "other processes use up the CPU quota that it shares with them",
     }
     if isinstance(load, Unknown) or not load.spoilers:
         return None

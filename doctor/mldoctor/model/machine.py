@@ -108,7 +108,7 @@ class Load(Record, frozen=True, tag=True):
     memory_stall_share: float | Unknown = NOT_GATHERED
     processes: tuple[Process, ...] = ()
     # Which of them are bad enough that timings mean nothing.
-    spoilers: tuple[Literal["processes", "steal", "memory"], ...] = ()
+    spoilers: tuple[Literal["processes", "steal", "memory", "quota"], ...] = ()
 
 
 class Power(Record, frozen=True):

@@ -5,7 +5,7 @@ import os
 import sys
 import time
 
-from ...machine.cgroup import Cgroups
+from ...machine.cgroup import Cgroups, throttling_between
 from ...machine.cpu import describe_limits
 from ...machine.load import busy_times
 from ...machine.memory import describe_memory
@@ -34,7 +34,7 @@ class Sampler:
         self._cgroups = Cgroups(pid=root)
         self._limits_at = -LIMITS_S
         self._machine = busy_times()
-        self._throttling = self._cgroups.throttling()
+        self._throttling = self._cgroups.throttling_by_level()
         self._own_s = sum(os.times()[:4])
         self._others = OtherProcesses()
 
@@ -134,8 +134,6 @@ class Sampler:
             busiest = max(self.busy, key=self.busy.__getitem__)
             cgroups = Cgroups(pid=busiest)
             if cgroups.readable or self.limits is None:
-                if cgroups.levels("cpu") != self._cgroups.levels("cpu"):
-                    self._throttling = None
                 self._cgroups = cgroups
                 self.limits = describe_limits(cgroups, pid=busiest, allowed=self._affinity)
                 self.memory = describe_memory(cgroups)
@@ -157,11 +155,11 @@ class Sampler:
             span.sums |= {"others_s": max(others_s, 0), "steal_s": max(steal_s, 0) / len(cpus)}
             ours = {*self.tree, *helpers, os.getpid()}
             span.others = self._others.usage(others_s, span.seconds, ours)
-        if self.limits.throttling_quota:
-            then, now = self._throttling, self._cgroups.throttling()
-            if then and now:
-                span.sums |= {"periods": now[0] - then[0], "throttled": now[1] - then[1]}
-            self._throttling = now
+        if isinstance(self.limits.quota_cpus, float):
+            then, self._throttling = self._throttling, self._cgroups.throttling_by_level()
+            if levels := throttling_between(then, self._throttling).values():
+                periods, throttled = max(levels, key=lambda counts: counts[1])
+                span.sums |= {"periods": periods, "throttled": throttled}
 
 
 def _less(now: float | None, before: float | None) -> float | None:
