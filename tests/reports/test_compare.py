@@ -241,3 +241,13 @@ def test_a_saved_comparison_has_labels_in_place_of_host_names(tmp_path):
     assert "gpu-" not in saved and "On node 2: " in saved and "mine0.json" in saved
     assert "gpu-" not in run("compare", "reports", "--format", "html", cwd=tmp_path).stdout
     assert report("compare", "reports", cwd=tmp_path)["redacted"] is False
+
+
+def test_a_slow_release_is_named_beside_the_fast_one(compared):
+    slow = Finding(
+        "warning", "numpy 2.1 is slow.", explains=("numpy.exp",), id="versions.regression"
+    )
+    old = node(more=[measurement("numpy.exp", 100)])
+    new = node(findings=[slow], more=[measurement("numpy.exp", 10)], version="2.1")
+    first = compared(old, new)["findings"][0]
+    assert first["summary"].endswith("NumPy is 2.1 on n1.json, and 2.0 on n0.json.")

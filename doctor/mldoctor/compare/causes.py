@@ -146,6 +146,7 @@ def _causes(gap: Gap, slow: Report, fast: Report, checks: Checks) -> list[Cause]
         for t, value in differences(slow.facts, fast.facts)
         if could_slow(t, gap.benchmark)
     ]
+    found = [_with_versions(finding, relevant, gap) for finding in found]
     costs = {
         trait.subject: expected_cost(trait, gap.benchmark, slow.facts, fast.facts)
         for trait, _ in relevant
@@ -173,6 +174,16 @@ def _causes(gap: Gap, slow: Report, fast: Report, checks: Checks) -> list[Cause]
         )
         blame(replace(_of_trait(trait, value, gap), evidence=(doubt,)), None, trait)
     return causes
+
+
+def _with_versions(finding: Finding, relevant: list[tuple[Trait, str]], gap: Gap) -> Finding:
+    """Name both sides' versions of the slow library, unless a setting is at fault."""
+    both = [
+        f"{trait.subject} is {trait.value} on {gap.slower}, and {other} on {gap.faster}."
+        for trait, other in relevant
+        if trait.kind == "version" and not finding.changes
+    ]
+    return replace(finding, summary=" ".join([finding.summary, *both]))
 
 
 def _accounts_for(finding: Finding, benchmark: str) -> bool:
