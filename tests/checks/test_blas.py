@@ -91,6 +91,9 @@ def test_only_a_variable_that_bites_is_blamed(machine, probes, variables, expect
         ({"cpu": {"vendor": "amd"}}, "Haswell", []),
         (WIDE, "Zen", ["note"]),
         ({"cpu": {"instructions": ["asimd"]}}, "neoversen1", []),
+        ({}, "GENERIC", ["warning"]),
+        ({"cpu": {"instructions": ["asimd", "asimddp", "sve"]}}, "armv8", ["note"]),
+        ({"cpu": {"instructions": ["asimd"]}}, "armv8", []),
     ],
 )
 def test_a_kernel_detected_below_the_cpu(machine, kernel, severities):
@@ -148,3 +151,9 @@ def test_mkl_is_not_blamed_for_threads_that_do_not_help(on_eight, severity):
     probes = numpy("mkl", version="2026.1")
     finding = only(blas.mkl_on_amd, machine=AMD, probes=probes, benchmarks=[product])
     assert finding.experiment.if_confirmed == severity
+
+
+def test_mkl_ignores_a_branch_in_lower_case():
+    probes = {"numpy": library("mkl")}
+    assert found(blas.forced_kernel, probes=probes, variables={"MKL_CBWR": "COMPATIBLE"})
+    assert not found(blas.forced_kernel, probes=probes, variables={"MKL_CBWR": "compatible"})

@@ -1,10 +1,15 @@
+import importlib
+import sys
+from unittest.mock import MagicMock
+
 import pytest
 
-from helpers import found, library, measurement, only
+from helpers import found, library, measurement, only, write
 from mldoctor import Skip
 from mldoctor_checks.libraries.onnxruntime import checks as onnxruntime
 from mldoctor_checks.libraries.scipy import checks as scipy
 from mldoctor_checks.system import placement, threads
+from mldoctor_worker import native
 
 ONE = {"numpy": library(threads=1)}
 FULL = {"numpy": library()}
@@ -228,3 +233,56 @@ def test_a_read_only_dev_shm_is_named_whatever_the_size_of_the_pool(size):
     assert (finding.severity, finding.changes) == ("warning", ())
     assert "/dev/shm" in finding.summary and "Read-only" in finding.evidence[0]
     assert "/dev/shm" not in repr(findings(None))
+
+
+def test_mkl_on_tbb_ignores_its_thread_variables():
+    probes = {"numpy": library("mkl", 1, "tbb")}
+    assert not found(threads.too_few, probes=probes, variables={"MKL_NUM_THREADS": "1"})
+
+
+@pytest.mark.parametrize(
+    ("counts", "to_set"), [({"BLIS_NUM_THREADS": "8"}, {}), ({}, {"BLIS_NUM_THREADS": "8"})]
+)
+def test_blis_without_a_threading_method_ignores_its_count(counts, to_set):
+    variables = {"BLIS_THREAD_IMPL": "single", **counts}
+    remedy = only(threads.too_few, probes={"numpy": library("blis", 1)}, variables=variables).remedy
+    assert (remedy.set, remedy.unset) == (to_set, ("BLIS_THREAD_IMPL",))
+
+
+def onnx(count, version="1.29.0", kind="onnxruntime"):
+    return {"onnxruntime": {"version": version, "pool": {"kind": kind, "threads": count}}}
+
+
+def test_onnxruntime_reads_its_variable_from_1_29():
+    name, quota = "ORT_INTRA_OP_NUM_THREADS", {"limits": {"quota_cpus": 2.0}}
+    finding = only(threads.too_few, probes=onnx(1), variables={name: "1"})
+    assert (finding.remedy.unset, finding.experiment.benchmarks) == (
+        (name,),
+        ("onnxruntime.matmul",),
+    )
+    assert only(threads.over_quota, machine=quota, probes=onnx(8)).remedy.set == {name: "2"}
+    assert not found(onnxruntime.threads, machine=quota, probes=onnx(8))
+    assert only(onnxruntime.threads, machine=ONE_CPU, probes=onnx(8)).remedy.set == {name: "1"}
+    older = onnx(8, "1.28.0", "onnxruntime-session")
+    assert not found(threads.too_few, probes=older, variables={name: "1"})
+    assert not found(threads.over_quota, machine=quota, probes=older)
+
+
+@pytest.mark.parametrize(
+    ("top", "is_found"),
+    [
+        ({"cpu.max": "200000 100000"}, False),
+        ({"cpu/cpu.cfs_quota_us": "250000", "cpu/cpu.cfs_period_us": "100000"}, False),
+        ({"cpu.max": "max 100000"}, True),
+        ({"cpu.max": "600000 100000"}, True),
+        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, True),
+    ],
+)
+def test_xgboost_obeys_only_the_quota_at_the_top_of_the_mount(tmp_path, monkeypatch, top, is_found):
+    monkeypatch.setitem(sys.modules, "xgboost", MagicMock())
+    monkeypatch.setattr(native, "openmp_pool", lambda _: native.pool("openmp", 8))
+    probe = importlib.import_module("mldoctor_checks.libraries.xgboost.probe")
+    del sys.modules[probe.__name__]  # it holds the stand-in
+    probes = {"xgboost": {"pool": probe.probe(write(tmp_path, top))["pool"]}}
+    quota = {"limits": {"quota_cpus": 2.0}}
+    assert bool(found(threads.over_quota, machine=quota, probes=probes)) == is_found

@@ -88,3 +88,17 @@ def test_pandas_is_judged_in_a_job_that_loaded_it():
 def test_watch_can_see_every_package_of_the_table():
     for name in {name for name, _ in versions.ROWS}:
         assert library_of(f"/env/site-packages/{name}/core.py") == name
+
+
+@pytest.mark.parametrize(("version", "shown"), [("2.8.3", 0), ("2.11.1", 1), ("2.12.1", 0)])
+def test_keras_augments_one_image_at_a_time_until_2_12(version, shown):
+    fixes = [n.remedy.text for n in notes({"tensorflow": version}) if "Random*" in n.summary]
+    assert ["Upgrade to 2.12" in fix for fix in fixes] == [True] * shown
+
+
+def test_jaxs_slow_loops_outlast_the_old_flag():
+    (note,) = notes({"jaxlib": "0.10.2"})
+    (flag,) = [word for word in note.remedy.text.split() if word.startswith("--")]
+    assert "thunk" not in flag
+    assert not notes({"jaxlib": "0.10.2"}, variables={"XLA_FLAGS": flag})
+    assert not notes({"jaxlib": "0.12.0"})

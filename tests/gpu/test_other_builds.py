@@ -38,6 +38,7 @@ def onnxruntime(provider, loads=True):
         )
 
     module = SimpleNamespace(
+        __version__="1.24.0",
         get_available_providers=lambda: [provider, "CPUExecutionProvider"],
         SessionOptions=SimpleNamespace,
         InferenceSession=session,

@@ -7,6 +7,7 @@ import pytest
 
 from helpers import write
 from mldoctor import Unknown
+from mldoctor.gather.reference import Reference
 from mldoctor.gather.studies import has_hardware_for
 from mldoctor.machine import cpu, power, storage
 from mldoctor.machine.emulation import emulator
@@ -196,3 +197,9 @@ def test_an_x86_python_on_an_arm_cpu_is_emulated():
     arm = Cpu(instructions=("asimd",))
     assert emulator(os.getpid(), "x86_64", arm) == "an emulator"
     assert emulator(os.getpid(), "aarch64", arm) is None
+
+
+@pytest.mark.parametrize(("core", "peak"), [("Neoverse N2", 40), ("Neoverse V2", 80)])
+def test_an_arm_cores_peak_counts_its_vector_units(core, peak):
+    cpu = {"instructions": ["asimd", "sve"], "microarchitecture": core, "clock_mhz": 2500}
+    assert Reference.of(make_facts(machine={"cpu": cpu}).machine, ()).peaks[1] == peak

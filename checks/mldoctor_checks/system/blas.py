@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 
-from mldoctor import Experiment, Facts, Finding, ProbeResult, Remedy, check
+from mldoctor import Experiment, Facts, Finding, ProbeResult, Remedy, check, known
 
 from ..common import cannot_pass_if, listed, settings
 from .linked import (
@@ -120,7 +120,8 @@ def forced_kernel(facts: Facts) -> Iterator[Finding]:
 
 def _mkl_caps(facts: Facts, probe: ProbeResult, level: int) -> dict[str, int]:
     variables = facts.variables
-    branch = variables.get("MKL_CBWR", "").upper().removeprefix("BRANCH=").partition(",")[0].strip()
+    # MKL ignores a branch that is not in capitals.
+    branch = variables.get("MKL_CBWR", "").removeprefix("BRANCH=").partition(",")[0].strip()
     caps = {"MKL_CBWR": MKL_BRANCHES.get(branch)}
     if facts.machine.cpu.vendor == "intel":
         caps["MKL_ENABLE_INSTRUCTIONS"] = MKL_BRANCHES.get(
@@ -133,6 +134,15 @@ def _mkl_caps(facts: Facts, probe: ProbeResult, level: int) -> dict[str, int]:
     return {name: cap for name, cap in caps.items() if cap is not None and cap < level}
 
 
+def _runs_untuned_kernel(facts: Facts, probe: ProbeResult) -> bool:
+    """Whether OpenBLAS was built for no CPU, or fell back to Arm's baseline (dynamic_arm64.c)."""
+    kernel, instructions = described(probe)[2].lower(), known(facts.machine.cpu.instructions)
+    if kernel == "armv8":
+        is_newer_cpu = "asimddp" in instructions  # from Armv8.2
+        return is_newer_cpu and not facts.variables.get("OPENBLAS_CORETYPE")
+    return kernel == "generic" and bool(instructions)
+
+
 @check("blas.old-kernel", probes=USERS, slows="cpu")
 @cannot_pass_if(unidentified)
 def old_kernel(facts: Facts) -> Iterator[Finding]:
@@ -142,12 +152,22 @@ def old_kernel(facts: Facts) -> Iterator[Finding]:
     made for one CPU runs that CPU's kernel everywhere. AVX2 in place of AVX-512 is a warning only
     if it measures slow, because some CPUs gain little from the wider vectors, and only if no
     framework holds NumPy to its old release. Where one does, an upgrade would break it, and the
-    remedy for a kernel below AVX2 is to force that one.
+    remedy for a kernel below AVX2 is to force that one. The generic kernel is plain C, and is a warning.
+    Arm's baseline kernel on a newer Arm CPU is a warning only if it measures slow.
     """
     level = cpu_level(facts)
     needs = (text for package in facts.python.packages for text in package.requires)
     pinned = any(re.match(r"numpy\b[^;]*(<|~=|==)\s*1\.", text) for text in needs)
     openblas = users(facts, "openblas")
+    if untuned := [probe for probe in openblas if _runs_untuned_kernel(facts, probe)]:
+        _, version, kernel, _ = described(untuned[0])
+        yield Finding(
+            "warning" if kernel.lower() == "generic" else "note",
+            f"{untuned[0].title}'s OpenBLAS {version or 'build'} runs its {kernel} kernel, "
+            "which is not tuned for this CPU.",
+            remedy=switch_to_openblas(facts, untuned),
+            experiment=Experiment(matmuls(untuned), method="yardstick", at_least=1.3),
+        )
     for probe in openblas:
         _, version, kernel, _ = described(probe)
         runs = openblas_level(probe)

@@ -36,6 +36,8 @@ BENCHMARKS = {**{name: pool.benchmarks for name, pool in DECLARED.items()}, WATC
 # MKL's order when MKL_DOMAIN_NUM_THREADS has only MKL_DOMAIN_ALL, as seen in MKL 2020 and later.
 MKL_GENERAL = ("MKL_NUM_THREADS", MKL_DOMAINS, "OMP_NUM_THREADS")
 OPENMP_LAYERS = ("openmp", "omp", "intel", "gnu")
+# BLIS takes any other value of BLIS_THREAD_IMPL to mean "single".
+BLIS_THREADED = ("openmp", "omp", "pthreads", "pthread", "hpx")
 THREADLESS_BLAS = ("none", "reference")
 OPENMP_USERS = tuple(name for name, pool in DECLARED.items() if pool.openmp)
 POOLED = tuple(DECLARED)
@@ -56,6 +58,11 @@ class PoolState(NamedTuple):
     kind: str
     threads: int
     layer: str | None = None
+
+    @property
+    def is_mkl_on_tbb(self) -> bool:
+        """TBB then uses every CPU, though MKL still reports what its variables ask for."""
+        return (self.kind, self.layer) == ("mkl", "tbb")
 
 
 class Sizing(NamedTuple):
@@ -124,6 +131,8 @@ def _hides_its_pool(probe: ProbeResult) -> bool:
 
 
 def _sizing(facts: Facts, probe: ProbeResult, pool: PoolState) -> Sizing:
+    if pool.is_mkl_on_tbb:
+        pool = pool._replace(threads=facts.machine.limits.cpus)
     variables = {**facts.variables, **probe.variables}
     chain = _chain(probe, pool, variables)
     caps = _caps(facts, probe, pool, variables)
@@ -140,7 +149,7 @@ def _sizing(facts: Facts, probe: ProbeResult, pool: PoolState) -> Sizing:
 
 def _chain(probe: ProbeResult, pool: PoolState, variables: dict[str, str]) -> tuple[str, ...]:
     """The variables that size a pool, strongest first."""
-    if pool.layer == "disabled":
+    if pool.layer == "disabled" or pool.is_mkl_on_tbb:
         return ()
     if pool.kind == "openblas" and pool.layer in OPENMP_LAYERS:
         return VARIABLES["openmp"]
@@ -158,6 +167,10 @@ def _caps(
     caps = {}
     if pool.kind == "mkl" and variables.get("MKL_THREADING_LAYER", "").upper() == "SEQUENTIAL":
         caps["MKL_THREADING_LAYER"] = 1
+    if pool.kind == "blis" and pool.threads == 1:
+        for name in ("BLIS_THREAD_IMPL", "BLIS_TI"):
+            if variables.get(name, "openmp").lower() not in BLIS_THREADED:
+                caps[name] = 1
     if pool.kind in ("openmp", *OPENMP_USERS) or pool.layer in OPENMP_LAYERS:
         for name in ("OMP_THREAD_LIMIT", "KMP_ALL_THREADS", "KMP_DEVICE_THREAD_LIMIT"):
             read = name.startswith("OMP") or any(map(re.compile("libi?omp").match, probe.libraries))

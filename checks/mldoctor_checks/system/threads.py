@@ -122,6 +122,8 @@ def _more_threads(facts: Facts, held: list[Sizing], names: tuple[str, ...], want
     blis = any(sizing.probe.pool and sizing.probe.pool.kind == "blis" for sizing in held)
     if (wanted < limits.cores and (launch(facts) or limits.throttling_quota)) or blis:
         counts = assignments((n for n in names if any(n in s.chain for s in held)), wanted)
+        if blis and not any(name in s.asked for s in held for name in VARIABLES["blis"]):
+            counts["BLIS_NUM_THREADS"] = str(wanted)
         rest = tuple(name for name in names if name not in counts)
         return Remedy(f"Allow {wanted} threads.", set=counts, unset=rest)
     return Remedy("Let each library use every core.", unset=names)

@@ -15,6 +15,8 @@ from ..process.pool import WorkerPool
 from ..workloads.benchmark import BenchmarkWorkload
 
 USUAL_CLOCK_GHZ = 2.5
+# These have four vector units of 128 bits, and most cores have two (AWS's guide to Graviton).
+FOUR_UNITS = ("Neoverse V1", "Neoverse V2")
 CLOCK = Benchmark("clock", "CPU clock", unit="GHz", per=1e9, sizes=(100_000,))
 PEAK = Benchmark(
     "peak",
@@ -59,9 +61,10 @@ class Reference(Record, frozen=True, kw_only=True):
         limits = machine.limits
         clock_ghz = known_or(machine.cpu.clock_mhz, USUAL_CLOCK_GHZ * 1e3) / 1e3
         clock_ghz *= min(1, limits.throttling_quota or 1)
-        # Two vector units, each of which does two operations at once if it can multiply and add.
+        units = 4 if machine.cpu.microarchitecture in FOUR_UNITS else 2
+        # A unit does two operations at once if it can multiply and add.
         fused = {"fma", "asimd"} & set(known_or(machine.cpu.instructions, ()))
-        core = clock_ghz * known_or(machine.cpu.vector_bits, 128) / 32 * (4 if fused else 2)
+        core = clock_ghz * known_or(machine.cpu.vector_bits, 128) / 32 * units * (2 if fused else 1)
         return cls(
             clock_ghz=clock_ghz,
             peaks={1: core, limits.usable_cores: core * limits.usable_cores},

@@ -16,6 +16,11 @@ def runs_on_cpu(facts: Facts) -> bool:
     return not uses_gpu(facts, "jax")
 
 
+def has_slow_loops(facts: Facts) -> bool:
+    flags = facts.variables.get("XLA_FLAGS", "")
+    return runs_on_cpu(facts) and "xla_cpu_small_while_loop_byte_threshold" not in flags
+
+
 def held_to_cpu(facts: Facts) -> str | None:
     values = {
         name: facts.variables.get(name, "") for name in ("JAX_PLATFORMS", "JAX_PLATFORM_NAME")

@@ -85,3 +85,17 @@ def loop(size: int) -> Workload:
         return jnp.roll(x, 1) * 0.5 + x.sum() * 0.01 + 0.1
 
     return _compiled(lambda x: jax.lax.fori_loop(0, size, step, x), random(8)), size
+
+
+def scan_gradient(size: int) -> Workload:
+    """A loop whose body is too large for XLA to compile the whole loop as one function."""
+
+    def step(x: Any, _: None) -> Any:
+        for _stage in range(3):
+            x = x + 0.01 * (jnp.sin(jnp.roll(x, 1)) * x.sum() - x)
+        return x, None
+
+    def total(x: Any) -> Any:
+        return jax.lax.scan(step, x, None, length=size)[0].sum()
+
+    return _compiled(jax.grad(total), random(8) / 100), size

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from mldoctor import Experiment, Facts, Finding, Remedy, Skip, check
 
-from ...common import OBSERVED
+from ...common import OBSERVED, count, leading_integer, parse_version
 from ...system import cuda
 
+THREAD_VARIABLE, FIRST_WITH_THREAD_VARIABLE = "ORT_INTRA_OP_NUM_THREADS", (1, 29)
 # The wheels need CUDA 12 from 1.19, and CUDA 13 from 1.27 (microsoft/onnxruntime#29500).
 X86 = (cuda.LINUX_X86, cuda.WINDOWS)
 CUDA_BUILDS = (
@@ -22,22 +23,27 @@ def threads(facts: Facts) -> Iterator[Finding]:
     """Finds ONNX Runtime starting more threads than there are usable CPUs.
 
     It starts a thread for each core of the host, whatever the quota, the affinity or OMP_NUM_THREADS
-    say. Only a session option changes that, so the trial compares two ways to open a session.
+    say. From 1.29 a variable changes that, and the general thread checks cover a quota. Before that
+    only a session option does, so the trial compares two ways to open a session.
     """
-    pool, limits = facts.probe("onnxruntime").pool, facts.machine.limits
-    if pool is None:
+    probe, limits = facts.probe("onnxruntime"), facts.machine.limits
+    if probe.pool is None:
         raise Skip("its threads can be counted only on Linux")
-    if pool.threads > limits.usable_cpus:
+    threads, cores = probe.pool.threads, limits.usable_cores
+    remedy = Remedy(f"Set intra_op_num_threads = {cores} in its SessionOptions.")
+    experiment = Experiment(("onnxruntime.matmul", "onnxruntime.matmul-fitted"), method="rewrite")
+    if (version := parse_version(probe.version)) and version.release >= FIRST_WITH_THREAD_VARIABLE:
+        if threads <= limits.cpus or leading_integer(facts.variables.get(THREAD_VARIABLE)):
+            return
+        remedy = Remedy(f"Use {count(cores, 'thread')}.", set={THREAD_VARIABLE: str(cores)})
+        experiment = Experiment(("onnxruntime.matmul",))
+    if threads > limits.usable_cpus:
         yield Finding(
-            "warning" if pool.threads >= 3 * limits.usable_cpus else "note",
-            f"ONNX Runtime starts {pool.threads} threads where "
+            "warning" if threads >= 3 * limits.usable_cpus else "note",
+            f"ONNX Runtime starts {threads} threads where "
             f"{'a CPU quota' if limits.throttling_quota else 'the affinity'} allows {limits.usable_cpus}.",
-            remedy=Remedy(
-                f"Set intra_op_num_threads = {limits.usable_cores} in its SessionOptions."
-            ),
-            experiment=Experiment(
-                ("onnxruntime.matmul", "onnxruntime.matmul-fitted"), method="rewrite"
-            ),
+            remedy=remedy,
+            experiment=experiment,
         )
 
 

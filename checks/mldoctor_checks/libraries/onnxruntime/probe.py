@@ -10,6 +10,7 @@ from mldoctor_worker import accelerator, native
 from mldoctor_worker.arrays import random
 from mldoctor_worker.timing import Workload
 
+FIRST_WITH_THREAD_VARIABLE = (1, 29)
 # The GPU providers, the preferred first, and the kind of build that has each.
 BUILDS = {
     "CUDAExecutionProvider": "cuda",
@@ -72,7 +73,10 @@ def _pool() -> Optional[Dict[str, Any]]:
     """It has no call that gives the size of its pool, so count the threads that a session starts."""
     _alone = session(1)  # the first session starts threads that are not the pool's
     started = native.threads_started_by(session)
-    return None if started is None else native.pool("onnxruntime", started + 1)
+    release = tuple(map(int, onnxruntime.__version__.split(".")[:2]))
+    # No variable sizes a pool of the second kind.
+    kind = "onnxruntime" if release >= FIRST_WITH_THREAD_VARIABLE else "onnxruntime-session"
+    return None if started is None else native.pool(kind, started + 1)
 
 
 def _matmul(size: int, threads: int) -> Workload:
