@@ -13,7 +13,8 @@ EMPTY_SHARE = 0.999  # a few semaphores must not fail a /dev/shm of just the req
 
 
 def size_outcome(need: Need, found: float, todo: str, what: str = "") -> Outcome:
-    shown = f"{found / 1e9:,.2f} GB ({found / 2**30:,.2f} GiB)"
+    prefix, power = ("G", 3) if found >= 1e8 else ("M", 2)
+    shown = f"{found / 1000**power:,.2f} {prefix}B ({found / 1024**power:,.2f} {prefix}iB)"
     return Outcome(met=need.holds_for(found), found=shown + what, todo=todo)
 
 
