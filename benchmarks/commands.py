@@ -70,10 +70,19 @@ def numpy():
     print(f"  the doctor's own peak memory: {peak_mb()[1]:.0f} MB")
 
 
+def strict_preflight():
+    """With --fail-on warning, it should take no longer than --quick, which is the peer here."""
+    for name, package in (("doctor", "numpy"), ("sklearn", "scikit-learn"), ("torch", "torch")):
+        python = ("--python", build(name))
+        preflight = doctor("preflight", *python, "--require", package, "--fail-on", "warning")
+        beside(doctor("--quick", *python), {f"--require {package}": preflight}, 9)
+
+
 def torch():
     folder = build("torch")
     commands = {
         "--quick": doctor("--quick", "--python", folder),
+        "--quick --short": doctor("--quick", "--short", "--python", folder),
         "default": doctor("--python", folder),
     }
     beside([folder / "bin/python", "-m", "torch.utils.collect_env"], commands, 5)
@@ -202,6 +211,7 @@ def mpi():
 if __name__ == "__main__":
     for part in sys.argv[1:] or [
         "numpy",
+        "strict_preflight",
         "torch",
         "many",
         "tune",

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from .decoding import parse_toml, read_text
+from .decoding import UNREADABLE, parse_toml, read_text
 from .environments.ownership import is_trusted
 from .errors import UsageError, ignoring
 from .libraries.installed import installed_libraries
@@ -33,12 +33,16 @@ class Config(msgspec.Struct, frozen=True, rename="kebab"):
 def load(given: str | None = None, notify: Callable[[str], None] = silent) -> Config:
     """The given file, or the nearest one at or above the working directory, within its repository.
 
-    `notify` is told of settings that are passed over because another user owns them.
+    `notify` is told of settings that are passed over because another user owns them, and of
+    letters that cannot be read.
     """
     for path in [Path(given)] if given else _own_candidates(notify):
         try:
             if (table := _table(path)) is not None:
-                return msgspec.structs.replace(_validated(table), file=str(path))
+                config = _validated(table)
+                if UNREADABLE in str(config):
+                    notify(f"{path} has letters that cannot be read; save it as UTF-8")
+                return msgspec.structs.replace(config, file=str(path))
         except UsageError as error:
             raise UsageError(f"{path}: {error}") from None
     if given:

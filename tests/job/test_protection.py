@@ -24,8 +24,8 @@ FAST_IF_UNSET = 'test "$MALLOC_PERTURB_" && echo 10 it/s || echo 30 it/s'
 @pytest.fixture
 def project(tmp_path, monkeypatch):
     """A working folder with a small file, a large file, a large folder, and data above it."""
-    monkeypatch.setattr(mirror, "LARGEST_FILE_BYTES", 50)
-    monkeypatch.setattr(mirror, "LARGEST_FOLDER", 9)
+    monkeypatch.setattr(mirror, "LARGEST_COPY_BYTES", 50)
+    monkeypatch.setattr(mirror, "MOST_COPIES", 9)
     files = {"small.txt": "small", "large.bin": "x" * 99, "runs/old/last.ckpt": "old"}
     folder = write(tmp_path / "my project", files | {f"data/{n}": "d" for n in range(10)})
     write(tmp_path, {"above/in.txt": "above"})
@@ -84,10 +84,10 @@ def test_what_a_run_writes_is_thrown_away(shell, line):
     [
         "echo new > large.bin",
         "echo new >> data/3",
-        "rm data/3",
+        "rm ../above/in.txt",
         "echo new > ../above/in.txt",
-        "mv data/3 here",
-        "ln data/3 hard",
+        "mv ../above/in.txt here",
+        "ln -L data/3 hard",
         f"{sys.executable} -c 'import os; os.truncate(\"large.bin\", 0)'",
     ],
 )
@@ -109,14 +109,33 @@ def test_an_absolute_path_into_the_project_leads_into_the_mirror(shell, project)
     "line",
     [
         "echo new > large.bin",
-        "echo new > data/cache",
+        "for n in 0 1 2 3 4 5 6 7 8 9; do echo new > data/$n; done",
         "echo new > ../above/in.txt",
         "(echo new > large.bin) 2>/dev/null || { echo Permission denied; false; }",
     ],
 )
 def test_a_large_file_or_folder_is_copied_once_a_run_needs_to_write_there(shell, line):
     assert shell.protection.make_writable(shell(line).refused)
-    assert printed(shell(line)) == "" and len(shell(line).results.files) == 1
+    assert printed(shell(line)) == "" and shell(line).results.files
+
+
+def test_a_large_folder_can_be_walked_and_replaced(shell):
+    assert len(printed(shell("find . -path './data/*'")).splitlines()) == 10
+    replace = "import os, shutil; shutil.rmtree('data'); os.mkdir('data'); open('data/new', 'w')"
+    assert "data/new" in shell(f'{sys.executable} -c "{replace}"').results.files
+    assert not shell.protection.hides_files
+
+
+def test_a_folder_past_the_limit_is_a_link_and_that_is_known(
+    project, tmp_path_factory, monkeypatch
+):
+    monkeypatch.setattr(mirror, "MOST_ENTRIES", 9)
+    made = mirror.Mirror(project, tmp_path_factory.mktemp("mirror") / "files", [])
+    assert made.linked_folders == [str(project / "data")]
+    assert (made.folder / "data/3").read_text() == "d"
+    assert (
+        made.copy_for_writing(str(project / "data/new")) and not (made.folder / "data").is_symlink()
+    )
 
 
 def test_without_landlock_nothing_runs(project, monkeypatch):
@@ -169,6 +188,10 @@ def test_a_refused_write_is_named_and_can_be_allowed(project):
         target.write_text("")
         runs = json.loads(tune(line, *options).stdout)["tuning"]["runs"]
         assert len(target.read_text().split()) == runs
+    (found,) = json.loads(tune(f"echo done; (echo 1 > {target}) || :; {FAST_IF_UNSET}").stdout)[
+        "findings"
+    ]
+    assert found["trial"]["same_result"] is None and "not allowed to write" in found["evidence"][0]
 
 
 @pytest.mark.slow

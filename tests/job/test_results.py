@@ -7,6 +7,7 @@ import json
 import pickle
 import random
 import subprocess
+from datetime import date
 
 import numpy
 import pytest
@@ -61,6 +62,12 @@ def compared(tmp_path_factory):
         ("rows written: 1,000,000", "rows written: 1,000,001"),
         ("mean survival time: 12.3456", "mean survival time: 15.1234"),
         ("cat\ndog", "dog\ncat"),
+        ("mean speed: 52.31 km/h", "mean speed: 99.9 km/h"),
+        ([f"ok\nval_xyz 0.{n}" for n in (3, 5)], "ok\nval_xyz nan"),
+        ("done", {"stdout": "done", "stderr": "ERROR: CUDA out of memory, skipping batch"}),
+        ("done", "done\nWARNING: loss is NaN, skipped 900 batches"),
+        ({"a.csv": "id,date\n1,2024-01-10"}, {"a.csv": "id,date\n1,2024-01-30"}),
+        ({"a.csv": "0,ok\n1,warning"}, {"a.csv": "0,ok\n1,notice"}),
         ("a 1\na 2", "a 1"),
         ({"stderr": "INFO accuracy 0.93"}, {"stderr": "INFO accuracy 0.51"}),
         ({"stderr": "INFO label: cat"}, {"stderr": "INFO label: dog"}),
@@ -80,7 +87,8 @@ def test_a_changed_result_is_seen(compared, before, after):
         ("loss 0.123456\ntook 2 s\nthreads: 1", "loss 0.123457\ntook 800 ms\nthreads: 8"),
         ("loss 0.5 1.2s/it", "loss 0.5 3.1it/s"),
         ("loss 0.5 in 1 min 5 s", "loss 0.5 in 20 s"),
-        ("2027-01-02 04:51:10,123 loss 0.5", "2027-01-02 04:52:11,999 loss 0.5"),
+        (f"{date.today()} 04:51:10,123 loss 0.5", f"{date.today()} 04:52:11,999 loss 0.5"),
+        ([f"loss 0.5 time: {t}" for t in (2.1, 2.2)], "loss 0.5 time: 1.0"),
         (
             "{'train_runtime': 9.0, 'steps_per_second': 2, 'loss': 0.5}",
             "{'train_runtime': 3.0, 'steps_per_second': 6, 'loss': 0.5}",
@@ -116,7 +124,7 @@ def test_one_varying_word_does_not_hide_the_rest_of_its_line(compared):
 @pytest.mark.parametrize("output", ["", "took 2 s", {"stderr": "a notice"}])
 def test_nothing_compared_is_never_the_same(compared, output):
     check = compared(output, output)
-    assert check.is_same is None and "could not be compared" in check.covers
+    assert check.is_same is None and "could not be compared" in check.summary
 
 
 def test_a_result_that_varies_is_never_the_same_and_a_clear_fall_is_seen(compared):
@@ -134,6 +142,12 @@ def test_a_difference_near_zero_is_neither_a_change_nor_the_same(compared):
     )
 
 
+def test_a_number_that_may_be_a_time_or_a_result_is_not_called_the_same(compared):
+    assert compared("7 rows, mean duration 14.2", "7 rows, mean duration 3.1").is_same is None
+    before, after = ([f"7 of 8, xyz {n + 0.001 * run}" for run in range(3)] for n in (0.9, 0.5))
+    assert compared(before, after).is_same is None
+
+
 def test_a_file_that_cannot_be_read_and_varies_is_never_the_same(compared):
     runs = [{"stdout": "1 2 3", "events": bytes([0, n])} for n in range(4)]
     assert compared(runs[:2], runs[2:]).is_same is None
@@ -141,12 +155,13 @@ def test_a_file_that_cannot_be_read_and_varies_is_never_the_same(compared):
 
 def test_the_finding_says_what_was_compared_and_holds_no_output(compared):
     before = [{"stdout": f"secret 1 2 took 2 s id {n}", "a.txt": "5"} for n in (7, 8)]
-    assert compared(before, before).covers == (
-        "Both sides gave the same results in the output and 1 written file. "
-        "Not compared: times and rates; 1 value that unchanged runs do not repeat."
+    assert compared(before, before).summary == (
+        "The results are the same in the output and 1 written file. "
+        "Not compared: times and rates; 1 value changing from run to run."
     )
     assert (
-        compared({"a.txt": "5"}, {"a.txt": "6"}).covers == "The results differ in the file “a.txt”."
+        compared({"a.txt": "5"}, {"a.txt": "6"}).summary
+        == "The results differ in the file “a.txt”."
     )
 
 
@@ -169,7 +184,7 @@ def as_safetensors(values):
 
 
 WORDS = ["accuracy", "error rate", "sentiment", "on cpu", "workers done", "loss", "rows", "score"]
-TIMES = ["{} s", "{}ms", "({} it/s)", "{}s/it", "time: {}", "elapsed={}", "{} samples per second"]
+TIMES = ["{} s", "{}ms", "({} it/s)", "{}s/it", "took {}", "elapsed={}", "{} samples per second"]
 FILES = {
     "a.csv": lambda values: "\n".join(map(str, values)),
     "a.json": json.dumps,

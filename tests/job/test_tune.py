@@ -7,7 +7,7 @@ import pytest
 
 from helpers import KEEP, NEVER_BUSY, needs_landlock, run
 from mldoctor import Finding, Remedy
-from mldoctor.commands.tune import _unsettled
+from mldoctor.commands.tune import _still_standing
 from mldoctor.experiments.tuning import find_gain
 from mldoctor.model.environment import Environment, names_of, unsetting
 from mldoctor.report.job import attempt_rows
@@ -46,7 +46,7 @@ def test_it_finds_the_one_change_that_matters(said):
 @pytest.mark.parametrize(
     ("result", "same", "verdict", "said"),
     [
-        ("0.5", True, "confirmed", "the same results"),
+        ("0.5", True, "confirmed", "results are the same"),
         ("0.5$MALLOC_PERTURB_", False, "unsafe", "results differ in stdout"),
         ("$(echo $$ | tr 0-9 a-j)", None, "confirmed", "could not be compared"),
     ],
@@ -208,10 +208,10 @@ def test_only_a_confirmed_gain_is_shown_as_faster():
 def test_the_diagnosis_stays_when_no_variable_helps():
     gil = Finding("warning", "GIL", remedy=Remedy("Use processes."), id="job.gil")
     one = Finding("warning", "One", remedy=Remedy("Unset it.", unset=("A",)), id="job.one-thread")
-    kept = _unsettled([gil, one], {"A"}, is_proved=False)
+    kept = _still_standing([gil, one], {"A"}, is_proved=False)
     assert kept[0] == gil and (kept[1].severity, kept[1].remedy) == ("note", None)
-    assert _unsettled([gil, one], set(), is_proved=False) == [gil, one]
-    assert _unsettled([gil, one], {"A"}, is_proved=True) == [gil]
+    assert _still_standing([gil, one], set(), is_proved=False) == [gil, one]
+    assert _still_standing([gil, one], {"A"}, is_proved=True) == [gil]
 
 
 def test_a_slow_command_is_confirmed_within_the_budget():

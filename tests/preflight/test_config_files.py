@@ -74,3 +74,12 @@ def test_lines_that_powershell_appended_to_a_utf_8_file_are_refused(tmp_path):
     (tmp_path / "r.txt").write_bytes(b"six\n" + "rich\r\n".encode("utf-16-le"))
     with pytest.raises(UsageError, match=r"line 2: .* save the file as UTF-8"):
         parse_all([], [str(tmp_path / "r.txt")])
+
+
+def test_a_setting_in_another_code_page_gets_a_message(tmp_path):
+    path, said = tmp_path / "mldoctor.toml", []
+    path.write_bytes('# да\nkeep = ["A"]'.encode("cp1251"))
+    assert config.load(str(path), said.append).keep == ("A",) and not said
+    path.write_bytes('ignore.blas = "да"'.encode("cp1251"))
+    assert config.load(str(path), said.append).ignore == {"blas": "\ufffd\ufffd"}
+    assert "save it as UTF-8" in said[0]

@@ -63,7 +63,7 @@ def judged(need, requires=None, **installed):
     return unmet(
         need,
         make_facts(python={"packages": packages}),
-        Extra(imports={}, free_disk_bytes=0, requires=requires or {}),
+        Extra(requires=requires or {}),
     )
 
 

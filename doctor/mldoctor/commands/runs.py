@@ -13,7 +13,7 @@ def open_trials(session: Session, runs: RunOptions, *sides: Side) -> CommandTria
     trials = CommandTrials(Runner(pool, runs, sides), meter, pool.deadline, session.progress)
     runs.notify(_announcement(runs, session.options.budget_s or 0))
     if session.no_turn:
-        trials.give_up("busy", session.no_turn)
+        trials.record_unfinished("busy", session.no_turn)
     return trials
 
 

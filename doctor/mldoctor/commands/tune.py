@@ -13,7 +13,7 @@ from ..experiments.candidates import candidates
 from ..experiments.command_trials import CommandTrials, Proof
 from ..experiments.first_run import watch_first_run
 from ..experiments.newest import try_newest_releases
-from ..experiments.tuning import find_gains
+from ..experiments.tuning import find_safe_gain
 from ..model.environment import Changes, described, names_of
 from ..model.facts import Facts
 from ..model.findings import CONFIRMED_ABOVE, Finding, Remedy
@@ -22,6 +22,7 @@ from ..model.options import Options, Progress
 from ..model.report import CheckResult, Report
 from ..process.pool import WorkerPool
 from ..registry import Registry
+from ..report.words import times
 from ..workloads.runner import RunOptions
 from ..workloads.side import Side
 from .runs import open_trials
@@ -55,7 +56,7 @@ def tune(side: Side, options: Options, runs: RunOptions, progress: Progress) -> 
         own = {name for name, value in recorded(at_start).items() if value != given.get(name)}
         every = candidates(report)
         triable = [changes for changes in every if not own & names_of(changes)]
-        found = find_gains(trials, side, triable)
+        found = find_safe_gain(trials, side, triable)
 
     untried = [
         Attempt(described(changes), 0, remark="not tried: the command sets it")
@@ -63,7 +64,7 @@ def tune(side: Side, options: Options, runs: RunOptions, progress: Progress) -> 
         if changes not in triable
     ]
     if untried and not trials.unfinished:
-        trials.give_up("not-triable", "the command sets some variables itself")
+        trials.record_unfinished("not-triable", "the command sets some variables itself")
     gains = [finding for pair in found if (finding := _gain(*pair))]
     tuning = trials.tuning(untried)
     if gains:
@@ -73,10 +74,10 @@ def tune(side: Side, options: Options, runs: RunOptions, progress: Progress) -> 
             TUNE_GAIN, "skipped" if tuning.unfinished else "passed", tuning.unfinished
         )
     verdict = found[-1][1].trial.verdict if found else None
-    is_open = verdict in ("inconclusive", "untested") or (not gains and trials.unfinished)
+    is_undecided = verdict in ("inconclusive", "untested") or (not gains and trials.unfinished)
     findings += reversed(gains)
-    findings += _unsettled(
-        report.findings, set() if is_open else trials.tried, verdict == "confirmed"
+    findings += _still_standing(
+        report.findings, set() if is_undecided else trials.tried, verdict == "confirmed"
     )
     return replace(
         report,
@@ -109,7 +110,7 @@ def _try_releases(
             for finding in try_newest_releases(trials, copy, stacks, downloader, facts):
                 findings.append(finding)
         except (CannotExamine, CannotMix, UsageError) as error:
-            trials.give_up("not-triable", f"not every newer release was tried: {error}")
+            trials.record_unfinished("not-triable", f"not every newer release was tried: {error}")
     return findings
 
 
@@ -122,13 +123,13 @@ def _gain(changes: Changes, proof: Proof) -> Finding | None:
     if trial.verdict == "confirmed":
         summary = f"Your command is faster with this change: {described(changes)}."
     elif trial.verdict == "unsafe" and proof.shows_gain:
-        summary = f"Your command is faster with {described(changes)}, but its results change."
+        summary = f"Your command is {times(trial.speedup or 1)}× faster with this change: {described(changes)}."
     return proof.finding(
         TUNE_GAIN, summary, Remedy.of("Run your command with these settings.", changes)
     )
 
 
-def _unsettled(findings: Sequence[Finding], tried: set[str], is_proved: bool) -> list[Finding]:
+def _still_standing(findings: Sequence[Finding], tried: set[str], is_proved: bool) -> list[Finding]:
     """Keep the first run's findings, without those whose remedy the runs have tried.
 
     What was observed of the job stays as its diagnosis, unless a confirmed remedy changes it.

@@ -88,10 +88,9 @@ class Answer:
         evidence = [*self._function(changes), *(() if earlier else self._releases)]
         if culprit.companions:
             evidence.append(f"The swap also needs {labelled(culprit.companions)}.")
-        changed = ", but its results differ too" if trial.same_result is False else ""
         finding = culprit.proof.finding(
             CULPRIT,
-            f"Your command is {times(trial.speedup or 1)}× slower with {ours} than with {theirs}{changed}.",
+            f"Your command is {times(trial.speedup or 1)}× slower with {ours} than with {theirs}.",
             self._remedy((*changes, *culprit.companions)),
             *evidence,
         )

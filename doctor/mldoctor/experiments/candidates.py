@@ -13,7 +13,7 @@ from ..model.report import Report
 
 
 def candidates(report: Report) -> list[Changes]:
-    """Each holds only what it really changes."""
+    """List the changes to try, without those that are already in effect."""
     facts = report.facts
     assert facts.job
     plausible = (

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from ..environments.variables import labelled
 from ..errors import OutOfTime, RunFailed
 from ..machine.load import LoadMeter, too_busy
-from ..model.findings import CONFIRMED_ABOVE, Finding, Remedy, Severity, Trial
+from ..model.findings import CONFIRMED_ABOVE, Finding, Remedy, Severity, Trial, Verdict
 from ..model.job import Attempt, Tuning, UnfinishedCode
 from ..model.options import Progress
 from ..model.record import Record
@@ -38,7 +38,10 @@ NEGLIGIBLE_SHARE = 0.05  # of a run
 CACHE_RATIO, CACHE_S = 2, 1.0  # a first run that is so much longer than a later one filled a cache
 MOST_WARM_UPS = 6  # each of which may show another write that needs a copy
 CACHED = "the first run took much longer than later ones, so a cache or a saved state may hide part of the work"
-REFUSED = "a write outside the working folder was refused, so the command may have skipped work (see --writable)"
+REFUSED = (
+    "the command was not allowed to write a file, so it may have skipped work (see --writable)"
+)
+LINKED = "the runs see a very large folder as a link, so os.walk or find may have missed its files"
 
 
 class Unfinished(Exception):
@@ -64,7 +67,7 @@ class Proof(Record, frozen=True, kw_only=True):
         """Report the gain. It is a warning only if it is confirmed and keeps the results."""
         trial = self.trial
         if trial.pairs:
-            evidence += (f"That is from {trial.pairs} pairs of runs. {self.results}",)
+            evidence += (f"The trial had {trial.pairs} pairs of runs. {self.results}",)
         severity: Severity = "warning" if trial.verdict == "confirmed" else "note"
         return Finding(severity, summary, evidence, remedy, id=id, trial=trial)
 
@@ -83,7 +86,7 @@ class CommandTrials:
         self._first: dict[str, Run] = {}  # by the side's name
         self._runs: dict[object, list[Run]] = {}  # by the side's key
         self._screened: dict[object, tuple[Side, Side]] = {}
-        self._confirmed: list[Side] = []
+        self._verdicts: list[tuple[Side, Verdict]] = []
 
     @property
     def unit(self) -> str:
@@ -100,7 +103,7 @@ class CommandTrials:
         sides = (side for _, side in self._screened.values() if self.runs(side))
         return {change.name for side in sides for change in side.changes}
 
-    def give_up(self, code: UnfinishedCode, reason: str) -> None:
+    def record_unfinished(self, code: UnfinishedCode, reason: str) -> None:
         """Record why the answer is not whole."""
         if self.can_go_on or code == "interrupted":
             self.unfinished = Unfinished(code, reason)
@@ -111,11 +114,11 @@ class CommandTrials:
         try:
             yield
         except Unfinished as stop:
-            self.give_up(stop.code, str(stop))
+            self.record_unfinished(stop.code, str(stop))
         except OutOfTime:
-            self.give_up("budget", "the budget ran out")
+            self.record_unfinished("budget", "the budget ran out")
         except KeyboardInterrupt:
-            self.give_up("interrupted", "you stopped it")
+            self.record_unfinished("interrupted", "you stopped it")
 
     def warm_up(self, side: Side, watching: Watching) -> Run:
         """Give a side its first run, which fills the caches and enters no trial."""
@@ -123,16 +126,18 @@ class CommandTrials:
         for _ in range(MOST_WARM_UPS):
             run = self._first[side.name] = self._launch(side, math.inf, watching)
             protection, refused = self.runner.protection, run.refused
-            is_harmed = refused or (refused is not None and run.failure)
-            if not (protection and is_harmed and protection.make_writable(refused or "")):
+            needs_write = refused or (refused is not None and run.failure)
+            if not (protection and needs_write and protection.make_writable(refused or "")):
                 break
         if run.refused:
-            self._doubt("refused-write", REFUSED)
+            self._doubt("files", REFUSED)
+        elif protection and protection.hides_files:
+            self._doubt("files", LINKED)
         if busy := too_busy(self._meter.lasting(load)):
-            self.give_up("busy", busy)
+            self.record_unfinished("busy", busy)
         elif not run.rate:
             too_long = f"{side} did not finish in {run.seconds:.0f} s"
-            self.give_up("budget", f"{too_long}. Give it less work, or raise --budget")
+            self.record_unfinished("budget", f"{too_long}. Give it less work, or raise --budget")
         return run
 
     def run(self, side: Side) -> Run:
@@ -212,22 +217,27 @@ class CommandTrials:
             except RunFailed as error:
                 trial = failed_trial(trial, error)
         if trial.reason_code == "too-few-pairs":
-            self.give_up("budget", "the budget ran out")
+            self.record_unfinished("budget", "the budget ran out")
         elif trial.reason_code == "busy":
-            self.give_up("busy", str(trial.reason))
+            self.record_unfinished("busy", str(trial.reason))
         if self.unfinished and trial.verdict == "inconclusive" and not trial.reason:
             trial = replace(trial, reason=str(self.unfinished))
         doubts = map(sentence, self._doubts.values())
-        self._confirmed += [after] if trial.verdict == "confirmed" else []
+        if trial.same_result is False:
+            trial = replace(trial, reason="t" + workloads[0].summary[1:].rstrip("."))
+        self._verdicts.append((after, trial.verdict))
         return Proof(
-            trial=replace(trial, unit=self.unit), results=" ".join([workloads[0].covers, *doubts])
+            trial=replace(trial, unit=self.unit), results=" ".join([workloads[0].summary, *doubts])
         )
 
     def compare_results(self, before: Side, after: Side) -> ResultCheck:
         """Compare what the finished runs of two sides printed and wrote."""
         ours, theirs = ([r.results for r in self.runs(s) if r.results] for s in (before, after))
         names = before.own_names() | after.own_names() if theirs else set()
-        return compare_results(ours, theirs, Splitter(names, self.runner.metric))
+        check = compare_results(ours, theirs, Splitter(names, self.runner.metric))
+        if check.is_same and "files" in self._doubts:
+            return ResultCheck(is_same=None, summary="The results could not be compared in full.")
+        return check
 
     def tuning(self, untried: Sequence[Attempt] = ()) -> Tuning:
         """Summarise the runs for a report."""
@@ -240,7 +250,7 @@ class CommandTrials:
     def _doubt(self, code: UnfinishedCode, reason: str) -> None:
         if code not in self._doubts:
             self._doubts[code] = reason
-            self.give_up(code, reason)
+            self.record_unfinished(code, reason)
 
     def _attempt(self, before: Side, after: Side) -> Attempt:
         added = tuple(change for change in after.changes if change not in before.changes)
@@ -250,8 +260,11 @@ class CommandTrials:
                 labelled(added), runs, remark=f"it {failure}" if failure else "not tried"
             )
         gain = round(self.screen(before, after), 3)
-        is_confirmed = any(set(added) <= set(side.changes) for side in self._confirmed)
-        return Attempt(labelled(added), runs, gain, confirmed=is_confirmed)
+        verdicts = {verdict for side, verdict in self._verdicts if set(added) <= set(side.changes)}
+        if "unsafe" in verdicts and "confirmed" not in verdicts:
+            return Attempt(labelled(added), runs, gain, "not safe")
+        remark = f"together with {labelled(before.changes)}" if before.changes else ""
+        return Attempt(labelled(added), runs, gain, remark, confirmed="confirmed" in verdicts)
 
     def _runs_like(self, side: Side) -> list[Run]:
         """The side's own runs, or else those of the side that it comes from."""
@@ -267,8 +280,10 @@ class CommandTrials:
             self._progress(f"run {self.count}, {side}")
             run = self.runner.run(side, limit_s, watching)
             log.info("run of %.2f s, %s: %s", run.seconds, side, run.failure or run.rate)
-            is_spoilt = run.compiling_s > NEGLIGIBLE_SHARE * run.seconds and not self.runner.metric
-            if not is_spoilt or self.deadline.remaining_s < run.seconds:
+            was_compiling = (
+                run.compiling_s > NEGLIGIBLE_SHARE * run.seconds and not self.runner.metric
+            )
+            if not was_compiling or self.deadline.remaining_s < run.seconds:
                 break
         return run
 
@@ -284,7 +299,7 @@ class _Workload:
     def __init__(self, trials: CommandTrials, side: Side) -> None:
         self._trials = trials
         self._side = side
-        self.covers = ""  # what the comparison of results covered
+        self.summary = ""  # what the comparison of results covered
 
     def measure(self, turn: int) -> float:
         run = self._trials.run(self._side)
@@ -294,7 +309,7 @@ class _Workload:
 
     def same_result_as(self, other: "_Workload") -> bool | None:
         check = self._trials.compare_results(self._side, other._side)
-        self.covers = check.covers
+        self.summary = check.summary
         return check.is_same
 
     def untested(self) -> Trial:

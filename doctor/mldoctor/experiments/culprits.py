@@ -120,7 +120,7 @@ class CulpritSearch:
         elif self.gap.shows_gain:
             self.has_gap = True
         elif low < 1 / CLEAR_LOSS or high > CLEAR_LOSS:
-            self.trials.give_up("noise", "the runs vary too much")
+            self.trials.record_unfinished("noise", "the runs vary too much")
 
     def _has_remainder(self) -> bool:
         """A trial decides this too. Figures from different moments differ by noise alone."""

@@ -34,7 +34,7 @@ def watch_first_run(
         if protection and run.refused is not None:
             path = protection.as_real(run.refused) or "a file outside the working folder"
             said += (
-                f" Your files are protected, and it was refused a write to {path}. --writable DIR "
+                f" Your files are protected, and it was not allowed to write to {path}. --writable DIR "
                 f"lets the runs change that folder. {IN_PLACE}."
             )
         elif run.last_line:

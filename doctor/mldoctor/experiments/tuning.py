@@ -16,7 +16,7 @@ MOST_SEARCHES = 3
 TIME_MARGIN = 1.1
 
 
-def find_gains(
+def find_safe_gain(
     trials: CommandTrials, base: Side, candidates: Sequence[Changes]
 ) -> list[tuple[Changes, Proof]]:
     """Search for a gain. If it is unsafe, search again without its cause, so that it hides no other."""

@@ -175,7 +175,7 @@ class Attempt(Record, frozen=True):
 
 
 UnfinishedCode = Literal[
-    "budget", "busy", "cache", "flaky", "interrupted", "noise", "not-triable", "refused-write"
+    "budget", "busy", "cache", "flaky", "files", "interrupted", "noise", "not-triable"
 ]
 
 

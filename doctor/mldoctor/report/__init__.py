@@ -32,7 +32,7 @@ def render(
     if form != "text":
         raise UsageError(f"there is no format {form!r}")
     if report.mode == "preflight" and not verbose:
-        from .summary import preflight_lines
+        from .preflight import preflight_lines
 
         return "".join(line + "\n" for line in preflight_lines(report, fail_on))
     from . import text

@@ -5,7 +5,6 @@ from ..model.job import Job
 from ..model.record import Unknown, known_or
 from ..model.report import Report
 from .labels import configuration_remark, python_line
-from .preflight import preflight_lines as preflight_lines  # until `render` imports it from there
 from .words import count, some
 
 

@@ -76,13 +76,15 @@ class Runner:
         self._store = Store(self.scratch / "results")
         self._streams = self.scratch / "streams"
         self._compiled_bytes = 0
+        self._unseen = "files under --writable" if options.writable else None
+        self._unseen = "written files, because of --in-place" if options.in_place else self._unseen
         for folder in (self._streams, bytecode_of(self.scratch)):
             folder.mkdir(exist_ok=True)
-        spared = [side.installation.python.prefix for side in sides if side.installation]
+        environments = [side.installation.python.prefix for side in sides if side.installation]
         self.protection = None
         if not options.in_place:
             variables = sides[0].environment.variables
-            self.protection = Protection(self.scratch, options.writable, variables, spared)
+            self.protection = Protection(self.scratch, options.writable, variables, environments)
 
     def run(self, side: Side, limit_s: float, watching: Watching = contextlib.nullcontext) -> Run:
         """Run a side. One that cannot be built or started counts as a run that failed."""
@@ -141,10 +143,9 @@ class Runner:
 
     def _results(self, plan: RunPlan) -> Results:
         stdout, stderr = map(self._store.take, plan.outputs)
-        if not self.protection:
-            return Results(stdout=stdout, stderr=stderr, files=None)
-        files = {name: self._store.take(file) for name, file in self.protection.written()}
-        return Results(stdout=stdout, stderr=stderr, files=files)
+        written = self.protection.written() if self.protection else ()
+        files = {name: self._store.take(file) for name, file in written}
+        return Results(stdout=stdout, stderr=stderr, files=files, unseen=self._unseen)
 
     def _newly_compiled_s(self) -> float:
         before, self._compiled_bytes = self._compiled_bytes, 0

@@ -18,7 +18,7 @@ TIME_UNIT = rf"(?i:{'|'.join(SECONDS)})(?![A-Za-z_])"
 # In "loss 0.5 tokens/s: 300", the unit belongs to the next number.
 NOT_A_LABEL = r"(?![\"']?\s*=|[\"']?:\s*[\d.]+(?![\d.]*\s*[A-Za-zµ]))"
 RATE_UNIT = (
-    rf"\s?(?P<multiple>[kKMGT](?![a-z])|[kKMGT](?=i?B|it|ob))?\s?(?:[A-Za-z]+\s?)?"
+    rf"\s?(?P<multiple>[kKMGT](?![a-z])|[kKMGT](?=i?B|it|ob))?\s?(?!(?:k?m|mi|mm|k?g|[mk]?[Ll])/)(?:[A-Za-z]+\s?)?"
     rf"(?:/\s?|\bper\s)(?P<per>{TIME_UNIT})|\s?(?i:[fiqrst]ps|[gmt]?flops|[kmg]?hz)\b"
 )
 # What follows a number: "ms/step" is a time, and "it/s" a rate.

@@ -22,7 +22,7 @@ REFUSAL = re.compile(
 QUOTES = "'\"`\u2018\u2019"
 PATH_IN_MESSAGE = re.compile(rf"(?<!\w)[{QUOTES}]([^{QUOTES}]+)[{QUOTES}]|([^\s{QUOTES}:,()\[\]]+)")
 SOURCE_FILES = (".py", ".sh", ".cc", ".cpp")  # a message names these as its own place
-MOST_BLIND_BYTES = 4 << 30  # to copy for a job that does not say which write was refused
+MOST_GUESSED_BYTES = 4 << 30  # to copy for a job that does not say which write was refused
 
 
 class Protection:
@@ -33,9 +33,9 @@ class Protection:
         scratch: Path,
         writable: Sequence[str],
         variables: Mapping[str, str],
-        spared: Sequence[str],
+        environments: Sequence[str],
     ) -> None:
-        """`writable` are the user's own exceptions. `spared` are the compared environments."""
+        """`writable` are the user's own exceptions. `environments` are the compared environments."""
         real = Path.cwd()
         if why := landlock.why_unavailable(scratch):
             raise CannotExamine(f"your files cannot be protected here, since {why}. {IN_PLACE}")
@@ -48,13 +48,15 @@ class Protection:
         shared = [Path(folder).expanduser().resolve() for folder in writable]
         for name, cache in _caches(variables):
             holds_users_files = any(
-                Path(p).resolve().is_relative_to(cache) for p in (str(real), *spared)
+                Path(p).resolve().is_relative_to(cache) for p in (str(real), *environments)
             )
             if cache.is_dir() and not holds_users_files:
                 shared.append(cache)
             elif not cache.is_dir():
                 self._own_variables[name] = str(private / name)
-        self._mirror = Mirror(real, scratch / "files", [scratch.resolve(), *shared])
+        self._mirror = Mirror(
+            real, scratch / "files", [scratch.resolve(), *SYSTEM, Path("/sys"), *shared]
+        )
         self._is_shared = any(map(real.is_relative_to, shared))
         self.folder = real if self._is_shared else self._mirror.folder
         self.writable = [self._mirror.root, self._temporary, private, *SYSTEM, *shared]
@@ -64,6 +66,11 @@ class Protection:
         }
         inside = rf"(?<![\w./-])(?:{'|'.join(map(re.escape, filter(None, names)))})(?![^/\s'\":;])"
         self._real_paths = re.compile(inside + r"([^\s'\":;]*)")
+
+    @property
+    def hides_files(self) -> bool:
+        """Whether a folder was too large to mirror, so that a job may not find the files in it."""
+        return bool(self._mirror.linked_folders) and not self._is_shared
 
     def command_for(self, command: Sequence[str]) -> list[str]:
         return [self._in_mirror(word) for word in command]
@@ -95,7 +102,7 @@ class Protection:
                     yield name, file if os.path.lexists(file) else None
 
     def undo_run(self) -> None:
-        self._mirror.restore_all()
+        self._mirror.restore()
         for path in self._temporary.iterdir():
             remove(str(path))
 
@@ -115,10 +122,10 @@ class Protection:
         """Copy more into the mirror, so that a refused write can succeed. False if that cannot help."""
         if refused:
             real = self.as_real(refused)
-            return real != refused and self._mirror.take_in(real)
-        room, copied = min(MOST_BLIND_BYTES, self._mirror.room_bytes()), False
-        for path in self._mirror.large_files():  # outputs are usually newer than data
-            if (size := os.path.getsize(path)) <= room and self._mirror.take_in(path):
+            return real != refused and self._mirror.copy_for_writing(real)
+        room, copied = min(MOST_GUESSED_BYTES, self._mirror.room_bytes()), False
+        for path in self._mirror.linked_files():  # outputs are usually newer than data
+            if (size := os.path.getsize(path)) <= room and self._mirror.copy_for_writing(path):
                 room, copied = room - size, True
         return copied
 

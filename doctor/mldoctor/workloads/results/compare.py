@@ -21,7 +21,7 @@ SHORT_TEXT_BYTES = (
 
 class ResultCheck(Record, frozen=True, kw_only=True):
     is_same: bool | None  # None if that could not be told
-    covers: str  # in sentences
+    summary: str  # what was compared, in sentences
 
 
 def compare_results(
@@ -29,16 +29,16 @@ def compare_results(
 ) -> ResultCheck:
     """The runs in `before` are unchanged, and show what varies anyway."""
     if len(before) < 2 or not after:
-        return ResultCheck(is_same=None, covers="Too few runs finished to compare their results.")
+        return ResultCheck(is_same=None, summary="Too few runs finished to compare their results.")
     runs, count = [*before[-MOST_RUNS:], *after[-MOST_RUNS:]], min(len(before), MOST_RUNS)
     tally = Tally()
     _compare([run.stdout for run in runs], count, "stdout", splitter, tally)
     _compare([run.stderr for run in runs], count, "stderr", splitter, tally)
-    names = _matched_names([sorted(run.files or ()) for run in runs], count, splitter, tally)
+    names = _matched_names([sorted(run.files) for run in runs], count, splitter, tally)
     for name in names:
-        contents = [(run.files or {})[own] for run, own in zip(runs, name, strict=True)]
+        contents = [run.files[own] for run, own in zip(runs, name, strict=True)]
         _compare(contents, count, f"the file {foreign(name[0])}", splitter, tally)
-    return _concluded(tally, len(names) if runs[0].files is not None else None)
+    return _concluded(tally, len(names), runs[0].unseen)
 
 
 def _matched_names(
@@ -108,27 +108,32 @@ def _compare_whole(wholes: Sequence[object], count: int, place: str, tally: Tall
         tally.compared += 1
 
 
-def _concluded(tally: Tally, files: int | None) -> ResultCheck:
+def _concluded(tally: Tally, files: int, unseen: str | None) -> ResultCheck:
     if tally.difference:
-        return ResultCheck(is_same=False, covers=f"The results differ in {tally.difference}.")
+        return ResultCheck(is_same=False, summary=f"The results differ in {tally.difference}.")
     what = f"the output and {_counted(files, 'written file')}" if files else "the output"
-    is_enough = tally.compared > tally.varying and not (tally.has_blind_spot or tally.near_zero)
+    has_doubt = tally.has_blind_spot or tally.near_zero or tally.unclear
+    is_enough = tally.compared > tally.varying and not has_doubt
     if is_enough:
-        said = f"Both sides gave the same results in {what}."
+        said = f"The results are the same in {what}."
     elif tally.compared:
-        said = f"The results could not be compared in full, so check them yourself. Part of {what} was equal."
+        said = f"The results could not be compared in full, so check them yourself. Part of {what} is equal."
     else:
         said = f"The results could not be compared, so check them yourself. No result was found in {what}."
-    left_out = {
-        "times and rates": tally.times,
-        f"{_counted(tally.varying, 'value')} that unchanged runs do not repeat": tally.varying,
-        f"{_counted(tally.notices, 'notice')} that only one side prints": tally.notices,
-        f"{_counted(tally.near_zero, 'value')} too near to zero to tell from rounding": tally.near_zero,
-        "written files, because of --in-place": files is None,
+    counts = {
+        "changing from run to run": tally.varying,
+        "too near to zero to judge": tally.near_zero,
+        "that may be a time or a result": tally.unclear,
     }
-    if any(left_out.values()):
-        said += f" Not compared: {'; '.join(what for what in left_out if left_out[what])}."
-    return ResultCheck(is_same=is_enough or None, covers=said)
+    left_out = [
+        "times and rates" if tally.times else None,
+        *(f"{_counted(count, 'value')} {why}" for why, count in counts.items() if count),
+        f"{_counted(tally.notices, 'notice')}" if tally.notices else None,
+        unseen,
+    ]
+    if any(left_out):
+        said += f" Not compared: {'; '.join(filter(None, left_out))}."
+    return ResultCheck(is_same=is_enough or None, summary=said)
 
 
 def _counted(amount: int, noun: str) -> str:

@@ -1,5 +1,6 @@
 """Splits printed text into lines, and a line into its fixed words and its values."""
 
+import datetime
 import re
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
@@ -14,7 +15,7 @@ BAR = re.compile(r"(?<=%)\|[^|]*\||[━─╸╺█▉▊▋▌▍▎▏]+|\[[=>
 WARNING_PLACE = re.compile(r"(?m)^\S[^\n]*?\.py:\d+: (\w*Warning: .*)(?:\n  \S.*)?")
 MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
 STAMP = (
-    r"\d{4}[-/]\d\d[-/]\d\d(?:[T_ ]\d\d[-:]\d\d[-:]\d\d(?:[.,]\d+)?Z?)?|\d\d/\d\d/\d{4}"
+    r"(?P<date>\d{4}[-/]\d\d[-/]\d\d|\d\d/\d\d/\d{4})(?:[T_ ]\d\d[-:]\d\d[-:]\d\d(?:[.,]\d+)?Z?)?"
     rf"|(?:[MTWFS][a-z]{{2}} )?{MONTH} +\d\d?(?= \d\d:)|[IWEF]\d{{4}}(?= \d\d:)"
     r"|(?:\d+:)?\d+:[0-5]\d(?:[.,]\d+)?(?![\w.])|(?:\d+h ?)?\d+m ?\d+(?:\.\d+)?s\b"
 )
@@ -25,9 +26,9 @@ TOKEN = re.compile(r"(?:(?<![\w)])[-+])?\.?\w+(?:\.\w+|(?<=\d[eE])[-+]\d+)*|\0(?
 NUMBER = re.compile(r"(?i)[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|nan|inf)")
 # Numbers that describe the run, and that a change of settings is expected to change.
 ABOUT_THE_RUN = re.compile(r"(?<![a-z])(?:threads?|timestamp|pid|rss|memory)$")
-NOTICE = re.compile(r"(?i)warn|deprecat|notice")
 THREADS_FOLLOW = re.compile(r" threads?\b(?!\s*[:=])")
-CLOCKLESS_DIGITS = 5  # no clock repeats so many in every run
+# These labels fit results too, as in "survival time". The runs show which of the two a number is.
+MAY_BE_A_TIME = re.compile(r"(?<![a-z])(?:time|duration|speed|latency)$")
 LEFT_OUT, VALUE = "\0", "#"
 
 
@@ -39,6 +40,7 @@ class Value(NamedTuple):
 class SplitLine(NamedTuple):
     shape: tuple[str, ...]  # its tokens, with a mark in place of each value and each time
     values: tuple[Value, ...]
+    text: str
 
 
 def plain_lines(text: str) -> list[str]:
@@ -80,7 +82,7 @@ class Splitter:
             end = unit.end() if (unit := UNIT.match(line, end)) else end
             line = line[:start] + LEFT_OUT + line[end:]
         return list(
-            TOKEN.finditer(TIME.sub(LEFT_OUT, BAR.sub("", self._names.sub(LEFT_OUT, line))))
+            TOKEN.finditer(TIME.sub(_without_time, BAR.sub("", self._names.sub(LEFT_OUT, line))))
         )
 
 
@@ -88,30 +90,34 @@ def split(tokens: list[re.Match[str]], stable: Collection[str], heading: str) ->
     """`stable` are the tokens that every unchanged run has. `heading` is the text's first line."""
     shape, values = [], []
     for token, label in zip(tokens, _labels(tokens, heading), strict=True):
-        text = token[0]
-        if text.startswith(LEFT_OUT) or (
-            NUMBER.fullmatch(text) and _describes_the_run(token, label, stable)
-        ):
+        text, is_number = token[0], NUMBER.fullmatch(token[0])
+        if text.startswith(LEFT_OUT) or (is_number and _describes_the_run(token, label)):
             shape.append(LEFT_OUT)
-        elif NUMBER.fullmatch(text) or _is_varying_word(text, stable):
+        elif is_number or _is_varying_word(text, stable):
             shape.append(VALUE)
             values.append(Value(text, label))
         else:
             shape.append(text)
-    return SplitLine(tuple(shape), tuple(values))
+    return SplitLine(tuple(shape), tuple(values), tokens[0].string if tokens else "")
 
 
 def _is_varying_word(text: str, stable: Collection[str]) -> bool:
-    return text not in stable and text[-1].isalnum() and not NOTICE.search(text)
+    return text not in stable and text[-1].isalnum()
 
 
-def _describes_the_run(number: re.Match[str], label: str, stable: Collection[str]) -> bool:
+def _describes_the_run(number: re.Match[str], label: str) -> bool:
     if ABOUT_THE_RUN.search(label) or THREADS_FOLLOW.match(number.string, number.end()):
         return True
-    is_computed = (
-        number[0] in stable and len(number[0].replace(".", "").strip("0")) >= CLOCKLESS_DIGITS
-    )
-    return bool(label and kind_of_label(label)) and not is_computed
+    return bool(label and kind_of_label(label)) and not MAY_BE_A_TIME.search(label)
+
+
+def _without_time(match: re.Match[str]) -> str:
+    """A date that is not about today is data."""
+    date = match["date"] and re.sub(r"\D", "", match["date"])
+    today = (datetime.date.today() + datetime.timedelta(days) for days in (-1, 0, 1))
+    if date and not any(date in (f"{d:%Y%m%d}", f"{d:%m%d%Y}", f"{d:%d%m%Y}") for d in today):
+        return match[0]
+    return LEFT_OUT
 
 
 def _labels(tokens: list[re.Match[str]], heading: str) -> Iterator[str]:

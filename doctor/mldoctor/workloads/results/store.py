@@ -20,7 +20,8 @@ class Results(Record, frozen=True, kw_only=True):
 
     stdout: Content
     stderr: Content
-    files: dict[str, Content] | None  # by name; None if the run's writes are not known
+    files: dict[str, Content]  # by name
+    unseen: str | None = None  # which files it may have written too
 
 
 class Store:

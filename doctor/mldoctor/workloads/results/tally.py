@@ -14,6 +14,7 @@ class Tally:
     compared: int = 0
     varying: int = 0  # these differ between unchanged runs too
     near_zero: int = 0  # these differ by so little that it may be rounding
+    unclear: int = 0  # these differ, and may be times
     times: int = 0
     notices: int = 0
     # A value that varies is called a result, or a whole file varies. "The same" would say too much.

@@ -10,16 +10,21 @@ import statistics
 from collections import defaultdict
 from collections.abc import Sequence
 
-from .lines import LEFT_OUT, NOTICE, SplitLine, Splitter, Value, screen_lines, split
+from .lines import LEFT_OUT, MAY_BE_A_TIME, SplitLine, Splitter, Value, screen_lines, split
 from .tally import Tally, are_near_zero, is_same_value
 
 Shape = tuple[str, ...]
 Rows = list[tuple[Value, ...]]  # of one run: the values of each line that has one shape
 
+NOTICE = re.compile(r"Warning\b|\bWARN|(?i:\b(warning|notice): |deprecat)")
+ABOUT_THE_FUTURE = re.compile(r"(?i)deprecat|future")
+ALARM = re.compile(r"(?i)\b(error|fail\w*|skip\w*|nan|out of memory|exception)\b")
 RESULT = re.compile(
-    r"(?<![a-z])(loss|acc|accuracy|score|error|auc|f1|r?mse|mae|precision|recall|perplexity|reward)(?![a-z])"
+    r"(?<![a-z])(loss|acc|accuracy|score|error|auc|f1|r2|r?mse|mae|map|m?iou|bleu|[cw]er|ppl"
+    r"|precision|recall|perplexity|reward)(?![a-z])"
 )
-CLEAR_SHIFT = 10  # standard deviations, by which a result that varies must move to count as changed
+CLEAR_SHIFT = 10  # standard deviations, by which a number that varies must move to count as changed
+REPEATED_DIGITS = 4  # no clock repeats so many in every run
 
 
 def split_runs(texts: Sequence[str], unchanged: int, splitter: Splitter) -> list[list[SplitLine]]:
@@ -38,14 +43,17 @@ def compare_texts(
     """Add to the tally what the runs of each side show. `place` names the text."""
     runs, count = split_runs([*before, *after], len(before), splitter), len(before)
     by_shape: dict[Shape, list[Rows]] = defaultdict(lambda: [[] for _ in runs])
+    examples: dict[Shape, str] = {}
     for number, lines in enumerate(runs):
         for line in lines:
             by_shape[line.shape][number].append(line.values)
+            examples[line.shape] = line.text
+    # The shapes that only one side prints. True is for the unchanged side.
     one_sided = {s: any(rows[:count]) for s, rows in by_shape.items() if _is_one_sided(rows, count)}
     matched = set()
     for shape, rows in by_shape.items():
         sizes = [len(run) for run in rows]
-        if shape in one_sided and _is_notice(shape, one_sided, place == "stderr"):
+        if shape in one_sided and _is_notice(shape, examples[shape], one_sided, place):
             tally.notices += max(sizes)
         elif len(set(sizes)) == 1:
             matched.add(shape)
@@ -57,7 +65,7 @@ def compare_texts(
             _compare_rows(shape, [run[-1:] for run in rows], count, place, tally)
         else:
             tally.varying += 1
-            tally.has_blind_spot |= bool(RESULT.search(" ".join(shape).lower()))
+            tally.has_blind_spot |= bool(RESULT.search(examples[shape].lower()))
     orders = [tuple(line.shape for line in lines if line.shape in matched) for lines in runs]
     if len(set(orders[:count])) == len(set(orders[count:])) == 1 and orders[0] != orders[-1]:
         tally.differs_at(place)
@@ -68,61 +76,87 @@ def _is_one_sided(rows: list[Rows], count: int) -> bool:
     return (all(before) and not any(after)) or (any(after) and not any(before))
 
 
-def _is_notice(shape: Shape, one_sided: dict[Shape, bool], is_stderr: bool) -> bool:
-    """A line that only one side prints is a notice, unless it is a changed form of a result."""
-    text = " ".join(shape)
+def _is_notice(shape: Shape, text: str, one_sided: dict[Shape, bool], place: str) -> bool:
+    """Judge a line that only one side prints. A new error, or a changed result, is no notice."""
+    if not one_sided[shape] and ALARM.search(text) and not ABOUT_THE_FUTURE.search(text):
+        return False
     if NOTICE.search(text):
         return True
     others = (other for other, side in one_sided.items() if side != one_sided[shape])
     has_twin = any(
         len(other) == len(shape) and sum(map(str.__ne__, other, shape)) == 1 for other in others
     )
-    return is_stderr and not has_twin and not RESULT.search(text.lower())
+    return place == "stderr" and not has_twin and not RESULT.search(text.lower())
 
 
-def _in_one_order(rows: list[Rows], count: int) -> list[Rows]:
+def _in_one_order(runs: list[Rows], count: int) -> list[Rows]:
     """Sort the lines if runs of one side print the same ones in another order."""
-    ordered = [sorted(run, key=lambda row: [value.text for value in row]) for run in rows]
-    for side in (range(count), range(count, len(rows))):
-        first = side[0]
-        if any(rows[n] != rows[first] for n in side) and all(
-            ordered[n] == ordered[first] for n in side
-        ):
-            return ordered
-    return rows
+
+    def key(row: tuple[Value, ...]) -> list[str]:
+        return [value.text for value in row if not MAY_BE_A_TIME.search(value.label)]
+
+    for side in (runs[:count], runs[count:]):
+        first, *others = ([key(row) for row in run] for run in side)
+        if any(run != first for run in others) and all(sorted(r) == sorted(first) for r in others):
+            return [sorted(run, key=key) for run in runs]
+    return runs
 
 
-def _compare_rows(shape: Shape, rows: list[Rows], count: int, place: str, tally: Tally) -> None:
-    lines = len(rows[0])
+def _compare_rows(shape: Shape, runs: list[Rows], count: int, place: str, tally: Tally) -> None:
+    lines = len(runs[0])
     tally.times += lines * shape.count(LEFT_OUT)
-    if not rows[0][0] and LEFT_OUT not in shape and place != "stderr":
+    if not runs[0][0] and LEFT_OUT not in shape and place != "stderr":
         tally.compared += lines  # its words are its result
-    for number, line in enumerate(zip(*rows, strict=True), 1):
+    for number, line in enumerate(zip(*runs, strict=True), 1):
         for values in zip(*line, strict=True):
-            usual, texts = values[0], [value.text for value in values]
-            if all(is_same_value(usual.text, text) for text in texts[1:count]):
-                tally.compared += 1
-                others = [text for text in texts[count:] if not is_same_value(usual.text, text)]
-                if not all(are_near_zero(usual.text, text) for text in others):
-                    tally.differs_at(place)
-                tally.near_zero += bool(others)
-                continue
-            tally.varying += 1
-            if RESULT.search(re.split(r"[,;|]|\d\s", usual.label)[-1]):
-                tally.has_blind_spot = True
-                if number == lines and _has_shifted(texts[:count], texts[count:]):
-                    tally.differs_at(place)
+            label, texts = re.split(r"[,;|]|\d\s", values[0].label)[-1], [v.text for v in values]
+            before, after = texts[:count], texts[count:]
+            if MAY_BE_A_TIME.search(label):
+                _compare_possible_time(before, after, place, tally)
+            elif all(is_same_value(before[0], text) for text in before):
+                _compare_stable(before[0], after, place, tally)
+            else:
+                _compare_varying(before, after, label, number == lines, place, tally)
 
 
-def _has_shifted(before: Sequence[str], after: Sequence[str]) -> bool:
-    """Whether a number that varies anyway is clearly another one on the second side."""
+def _compare_stable(usual: str, after: Sequence[str], place: str, tally: Tally) -> None:
+    tally.compared += 1
+    others = [text for text in after if not is_same_value(usual, text)]
+    tally.near_zero += bool(others)
+    if not all(are_near_zero(usual, text) for text in others):
+        tally.differs_at(place)
+
+
+def _compare_possible_time(
+    before: Sequence[str], after: Sequence[str], place: str, tally: Tally
+) -> None:
+    """A number that each side repeats exactly is a result, or else a roughly rounded time."""
+    if len(set(before)) > 1 or len(set(after)) > 1 or is_same_value(before[0], after[0]):
+        tally.times += 1
+    elif len(before[0].replace(".", "").strip("0")) >= REPEATED_DIGITS:
+        tally.differs_at(place)
+    else:
+        tally.unclear += 1
+
+
+def _compare_varying(
+    before: Sequence[str], after: Sequence[str], label: str, is_last: bool, place: str, tally: Tally
+) -> None:
+    """Only the last line of a kind is tested for a shift, since among many one would shift by chance."""
+    tally.varying += 1
+    is_result = bool(RESULT.search(label))
+    tally.has_blind_spot |= is_result
     try:
         usual, now = ([float(text) for text in side] for side in (before, after))
-    except ValueError:
-        return False
+    except ValueError:  # it is a word
+        return
     if not all(map(math.isfinite, usual)):
-        return False
+        return
     if not all(map(math.isfinite, now)):
-        return True
-    spread = max(statistics.pstdev(side) for side in (usual, now))
-    return abs(statistics.mean(usual) - statistics.mean(now)) > CLEAR_SHIFT * spread
+        tally.differs_at(place)
+    elif is_last and label[-1:].isalpha() and any("." in text for text in before):
+        spread = max(statistics.pstdev(side) for side in (usual, now))
+        if abs(statistics.mean(usual) - statistics.mean(now)) > CLEAR_SHIFT * spread:
+            tally.has_blind_spot = True
+            if is_result:
+                tally.differs_at(place)
