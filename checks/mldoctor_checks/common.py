@@ -136,3 +136,13 @@ def uses_gpu(facts: Facts, library: str) -> bool:
     if probe and probe.gpu:
         return probe.gpu.visible != 0
     return bool(known_or(facts.machine.gpus, ()))
+
+
+def install_in_place_of(facts: Facts, specs: list[str], old: list[str]) -> tuple[str, ...]:
+    """Remove nothing until the new packages are there, and then put back the files that they shared."""
+    first, then = facts.install(*specs), facts.install(*specs, remove=old)
+    if first == then:
+        return first
+    if facts.machine.system.name == "Windows":  # Windows PowerShell has no &&
+        return (*first, *then)
+    return (" && ".join([*first, *then]),)

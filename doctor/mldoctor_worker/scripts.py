@@ -103,7 +103,7 @@ class Folder(machinery.FileFinder):  # type: ignore[misc, unused-ignore]
 def guard() -> None:
     """From now on, import no script from the working directory or the user's folders on the path."""
     for path in [WORKING, *map(_real, sys.path)]:
-        if os.path.isdir(path) and not _is_pythons_own(path):
+        if os.path.isabs(path) and os.path.isdir(path) and not _is_pythons_own(path):
             folders.setdefault(path, Folder(path))
     if _finder_for not in sys.path_hooks:
         sys.path_hooks.insert(0, _finder_for)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from mldoctor import Experiment, Facts, Finding, Remedy, Skip, check
 
-from ..common import LIBRARIES, ask_library, listed
+from ..common import LIBRARIES, ask_library, install_in_place_of, listed
 
 COMPANIONS = tuple(name for name, library in LIBRARIES.items() if "companion" in library.roles)
 
@@ -25,13 +25,14 @@ def matching_torch(facts: Facts, distribution: str) -> Remedy:
     version, _, build = (facts.version("torch") or "").partition("+")
     if distribution == "flash-attn":
         words = ("--no-build-isolation", "--no-deps", "--no-cache-dir", distribution)
-        commands = facts.install(remove=[distribution]) + facts.install(*words, using="pip")
+        # The old build goes only when the new one is ready.
+        commands = facts.install("--force-reinstall", *words, using="pip")
         return Remedy("Build it again for this PyTorch.", commands=commands)
     if build:  # such as cpu or cu126, which only PyTorch's own index has
         how: Remedy = ask_library("torch", "install_backend", facts, build, [distribution])
         text = f"Install both from PyTorch's {build} index. {how.text}".strip()
         return Remedy(text, commands=how.commands)
-    commands = facts.install(distribution, f"torch=={version}", remove=[distribution])
+    commands = install_in_place_of(facts, [distribution, f"torch=={version}"], [distribution])
     return Remedy(f"Install the release that fits PyTorch {version}.", commands=commands)
 
 

@@ -11,7 +11,7 @@ from packaging.specifiers import SpecifierSet
 
 from mldoctor import Facts, Remedy, known_or
 
-from ..common import LIBRARIES, ask_library, parse_version
+from ..common import LIBRARIES, ask_library, install_in_place_of, parse_version
 
 Capability = tuple[int, int]
 
@@ -168,7 +168,7 @@ def replacing(
         text.append(f"It needs NVIDIA's CUDA Toolkit {build.cuda} on this machine{cudnn}.")
     if old and facts.machine.system.name == "Windows":
         text.append("Stop if the first command fails.")
-    return Remedy(" ".join(text), commands=_install_then_remove(facts, specs, old))
+    return Remedy(" ".join(text), commands=install_in_place_of(facts, specs, old))
 
 
 def _has_binaries(facts: Facts, library: str) -> bool:
@@ -176,13 +176,3 @@ def _has_binaries(facts: Facts, library: str) -> bool:
     probe = facts.probes.get(library)
     built = probe.gpu.architectures if probe and probe.gpu else ()
     return all(kernels(built, card) in ("binary", None) for card in capabilities(facts))
-
-
-def _install_then_remove(facts: Facts, specs: list[str], old: list[str]) -> tuple[str, ...]:
-    """Remove nothing until the new packages are there, and then put back the files that they shared."""
-    first, then = facts.install(*specs), facts.install(*specs, remove=old)
-    if first == then:
-        return first
-    if facts.machine.system.name == "Windows":  # Windows PowerShell has no &&
-        return (*first, *then)
-    return (" && ".join([*first, *then]),)

@@ -11,6 +11,7 @@ from ..common import (
     ask_library,
     gpu_users,
     has_role,
+    install_in_place_of,
     listed,
     settings,
     without_culprits,
@@ -267,13 +268,13 @@ def packages(facts: Facts) -> Iterator[Finding]:
         installed = _builds(facts, family)
         if len(installed) > 1:
             gpu = bool(known_or(facts.machine.gpus, ()))
-            text = "Remove them all, then install one."
+            text = "Keep only one of them."
             remedy = cuda.install(facts, family, text) if gpu else Remedy(text)
             if not remedy.commands:
                 # A build for another kind of device, such as DirectML, has the longest name.
                 usable = [name for name in installed if not re.search("-gpu|-cuda", name)]
                 keep = max(usable or installed, key=len)
-                remedy = Remedy(text, commands=facts.install(keep, remove=installed))
+                remedy = Remedy(text, commands=install_in_place_of(facts, [keep], list(installed)))
             yield Finding(
                 "warning" if gpu else "note",
                 f"{listed(installed)} are installed over each other, and the last one installed wins.",

@@ -50,6 +50,7 @@ class Private(NamedTuple):
 
 def _references(variables: Mapping[str, str], host: str) -> dict[str, str]:
     """For the user's and the host's name, an expression that a shell expands to it."""
+    found: dict[str, str]
     if sys.platform == "win32":
         found, names = {}, ("COMPUTERNAME", "USERNAME")
     else:

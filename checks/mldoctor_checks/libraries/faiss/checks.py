@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 from mldoctor import Facts, Finding, Remedy, Skip, check, known
 
+from ...common import install_in_place_of
+
 
 def is_held_back(facts: Facts) -> bool:
     values = facts.probe("faiss").values
@@ -27,7 +29,7 @@ def build(facts: Facts) -> Iterator[Finding]:
     builds = [name for name in ("faiss", "faiss-cpu") if facts.version(name)]
     remedy = Remedy("Install a GPU build that has AVX2, or build it with -DFAISS_OPT_LEVEL=avx2.")
     if not values.get("has_gpu"):
-        commands = facts.install("faiss-cpu", remove=builds)
+        commands = install_in_place_of(facts, ["faiss-cpu"], builds)
         remedy = Remedy("Install the published wheel, which has it.", commands=commands)
     yield Finding(
         "warning",

@@ -39,7 +39,7 @@ def build(facts: Facts) -> Iterator[Finding]:
 
 
 def _rebuild(facts: Facts, option: str, needs: str) -> Remedy:
-    """The old copy goes first, since conda's would leave its libraries in the way."""
+    """Write the commands that build it here. The old copy goes only after a build has worked."""
     installer = facts.python.installer
     no_cache = "--no-cache" if installer.wheels == "uv" else "--no-cache-dir"
     words = (no_cache, f"--no-binary={PACKAGE}", f"--config-settings=cmake.args={option}", PACKAGE)
@@ -48,9 +48,11 @@ def _rebuild(facts: Facts, option: str, needs: str) -> Remedy:
         return Remedy(
             f"{text} Set CMAKE_ARGS={option}, and reinstall it from source with no cache."
         )
-    return Remedy(
-        text, commands=facts.install(remove=[PACKAGE]) + facts.install(*words, using="pip")
-    )
+    commands = facts.install("--force-reinstall", "--no-deps", *words, using="pip")
+    if installer.holder(PACKAGE):  # conda's copy would leave its libraries in the way
+        again = (*facts.install(remove=[PACKAGE]), *facts.install(*words, using="pip"))
+        commands = (" && ".join([*commands, *again]),)
+    return Remedy(text, commands=commands)
 
 
 @check("threads.llama-cpp", probes=["llama_cpp"], slows="threads", superseded_by=OBSERVED)

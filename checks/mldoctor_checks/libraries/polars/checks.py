@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from mldoctor import Experiment, Facts, Finding, Remedy, check, known
 
-from ...common import settings
+from ...common import install_in_place_of, settings
 
 CHOOSERS = ("POLARS_FORCE_PKG", "POLARS_PREFER_PKG")
 
@@ -24,7 +24,7 @@ def build(facts: Facts) -> Iterator[Finding]:
         return
     summary = "Polars uses its build for old CPUs, which leaves out this CPU's AVX2 instructions."
     if is_old_package:
-        commands = facts.install("polars", remove=["polars-lts-cpu"], again=True)
+        commands = install_in_place_of(facts, ["polars"], ["polars-lts-cpu", "polars"])
         yield Finding("note", summary, remedy=Remedy("Install the usual build.", commands=commands))
         return
     if chosen := tuple(name for name in CHOOSERS if facts.variables.get(name) == "compat"):

@@ -49,7 +49,6 @@ def confined(writable: Iterable[Path], work: Callable[[], T]) -> T:
 
 
 def _restrict_this_thread(writable: Iterable[Path]) -> None:
-    assert sys.platform == "linux"
     import py_landlock
     from py_landlock import AccessFs
     from py_landlock.prctl import set_no_new_privs
@@ -59,7 +58,7 @@ def _restrict_this_thread(writable: Iterable[Path]) -> None:
     ruleset = py_landlock.create_ruleset(py_landlock.RulesetAttr(writes))
     try:
         for folder in writable:
-            opened = os.open(folder, os.O_PATH)
+            opened = os.open(folder, getattr(os, "O_PATH", os.O_RDONLY))
             py_landlock.add_rule(ruleset, py_landlock.PathBeneathAttr(writes, opened))
             os.close(opened)
         set_no_new_privs()
