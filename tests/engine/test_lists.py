@@ -39,7 +39,7 @@ def work(size):
 def searched(bare, tmp_path, monkeypatch, quiet):
     """The report of a search, and the live lines of `mldoctor fix`."""
     write(bare.site, {"toy.py": "SLOW = False"})
-    write(tmp_path, {"probe.py": PROBE, "old/toy.py": "SLOW = True", "src/project.py": ""})
+    write(tmp_path, {"probe.py": PROBE, "old/toy/__init__.py": "SLOW = True", "src/project.py": ""})
 
     def go(**variables):
         for name, value in variables.items():

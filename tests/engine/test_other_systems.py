@@ -71,7 +71,7 @@ JOB = ["--", sys.executable, ROOT / "benchmarks/clinic/jobs/plain.py"]
         ["--budget", "20"],
         ["preflight", "--require", "cpus>=1"],
         ["watch"],
-        ["tune", "--budget", "5"],
+        ["tune", "--budget", "5", "--in-place"],
     ],
     ids=lambda words: words[0],
 )
@@ -90,3 +90,11 @@ def test_a_command_gives_a_whole_report(system, words, tmp_path):
     assert [each for each in data["checks"] if each["status"] == "failed"] == []
     assert [each for each in data["left_out"] if "Error" in each] == []
     assert words != ["watch"] or data["facts"]["job"]["steady"]["cpus"] > 0
+
+
+@pytest.mark.parametrize("system", ["darwin", "win32"])
+def test_tune_runs_nothing_where_files_cannot_be_protected(system, tmp_path):
+    job = [sys.executable, "-c", "open('ran', 'w')"]
+    words = [sys.executable, "-c", DISGUISE, system, "tune", "--", *job]
+    done = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True, timeout=200)
+    assert done.returncode == 3 and "--in-place" in done.stderr and not (tmp_path / "ran").exists()

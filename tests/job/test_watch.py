@@ -206,7 +206,11 @@ def test_the_job_outlives_a_killed_mldoctor_and_nothing_else_does():
 
 @pytest.mark.parametrize(
     "broken",
-    ["monitor.sampler.Sampler.sample", "monitor.sampler.Sampler.__init__", "cli.watch.deliver"],
+    [
+        "monitor.counters.sampler.Sampler.sample",
+        "monitor.counters.sampler.Sampler.__init__",
+        "cli.watch.deliver",
+    ],
 )
 def test_a_fault_in_mldoctor_does_not_reach_the_job(broken):
     code = (

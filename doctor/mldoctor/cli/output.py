@@ -142,9 +142,11 @@ def _filled_in(path: str) -> str:
     return path.replace("{host}", platform.node()).replace("{rank}", rank or "")
 
 
-def _has_host_name(path: str) -> bool:
+def _saved_as(report: Report, path: str) -> Report:
+    """Record whether the file's name holds this host's, so that `compare` can hide that name."""
     host = re.escape(platform.node().partition(".")[0])
-    return bool(host and re.search(rf"(?i)(?<![a-z]){host}(?![a-z])", os.path.basename(path)))
+    has_host = host and re.search(rf"(?i)(?<![a-z]){host}(?![a-z])", os.path.basename(path))
+    return replace(report, named_after_host=bool(report.named_after_host or has_host))
 
 
 def deliver(
@@ -175,17 +177,20 @@ def deliver(
     rendered = functools.partial(
         render, verbose=arguments.verbose, fail_on=fail_on, short=arguments.short
     )
-    problems = []
+    problems, file_behind_stdout = [], ""
+    with contextlib.suppress(OSError, ValueError):
+        file_behind_stdout = os.readlink(f"/dev/fd/{(stream or streams.result()).fileno()}")
     for path in [*arguments.output, None]:
         try:
             if path is not None:
-                has_host = public.named_after_host or _has_host_name(path)
-                saved = replace(public, named_after_host=has_host)
+                saved = _saved_as(public, path)
                 _save(path, rendered(saved, EXTENSIONS[Path(path).suffix.lower()]))
             elif status or not arguments.quiet:
                 is_text = arguments.format == "text"
                 with _as_stdout(stream) if is_text else contextlib.nullcontext():
-                    text = rendered(report, arguments.format, on_screen=True)
+                    text = rendered(
+                        _saved_as(report, file_behind_stdout), arguments.format, on_screen=True
+                    )
                 say(text, as_utf8=not is_text, stream=stream)
         except UsageError as error:
             problems.append(str(error))

@@ -30,7 +30,7 @@ from .diagnose import PROGRESS_STEPS, examine, examine_python
 from .session import open_session
 
 LEAST_BUDGET_S = 0.001  # with which a Python is still started and described
-WITH_RANK = re.compile(r"\D\d+\.\w+$")
+WITH_RANK = re.compile(r"-\d+\.\w+$")  # as {host}-{rank} gives
 OF_A_JOB = "it is the report of a job, which can be compared only with one other such report"
 
 

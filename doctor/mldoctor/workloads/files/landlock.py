@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 # Version 1 forbids all renames between folders. Versions 1 and 2 do not stop truncate().
 LEAST_VERSION = 3
-NEEDS = "it needs Landlock from Linux 6.2 or newer"
+NEEDS = "protection needs Landlock from Linux 6.2 or newer"
 
 
 def why_unavailable(scratch: Path) -> str | None:
@@ -31,7 +31,7 @@ def why_unavailable(scratch: Path) -> str | None:
     except py_landlock.LandlockError:
         return f"{NEEDS}, and this system lacks it or forbids it"
     except OSError as error:
-        return f"it needs a temporary folder: {error.strerror}"
+        return f"protection needs a temporary folder: {error.strerror}"
 
 
 def confined(writable: Iterable[Path], work: Callable[[], T]) -> T:
