@@ -9,7 +9,7 @@ from helpers import KEEP, NEVER_BUSY, needs_landlock, run
 from mldoctor import Finding, Remedy
 from mldoctor.commands.tune import _still_standing
 from mldoctor.experiments.tuning import find_gain
-from mldoctor.model.environment import Environment, names_of, unsetting
+from mldoctor.model.environment import Environment, SetVariable, names_of, unsetting
 from mldoctor.report.job import attempt_rows
 from mldoctor.workloads.side import Side
 from simulation import Simulation
@@ -171,6 +171,15 @@ def test_a_large_gain_takes_twelve_runs_at_most():
     assert (best, trial.verdict) == ({"A"}, "confirmed") and command.count <= 12
     together = command.tuning().attempts[-1]
     assert together.change.startswith("unset B, unset C") and not together.confirmed
+
+
+def test_rivals_of_a_large_gain_get_one_run_each():
+    counts = [(SetVariable("THREADS", count),) for count in "214"]
+    job = Simulation(lambda side: 1 + len(side.changes) / 9 if side.changes else 12, noise=0.01)
+    side = Side(name="job", command=(), environment=Environment(python="", variables={}))
+    job.warm_up(side)
+    best, _ = find_gain(job.trials, side, [*counts, unsetting("A"), unsetting("B")])
+    assert best == counts[0] and job.trials.count == 12
 
 
 def test_a_large_gain_does_not_hide_a_second_one():

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from ..environments.minimise import minimise
 from ..model.environment import Changes, merged
 from ..model.findings import CLEAR_LOSS
@@ -70,9 +72,15 @@ def _is_promising(trials: CommandTrials, before: Side, after: Side, runs: int) -
     """None if so many runs cannot tell."""
     trials.rate(before, runs)
     gain, (drop_below, keep_above) = trials.screen(before, after, runs), SCREENING[runs]
+    if _has_large_gain(trials, before):  # a little more is not worth many more runs
+        drop_below = PROMISING
     if trials.failure(after):
         trials.run(after)  # if it succeeds now, the command is flaky
     return None if drop_below <= gain < keep_above else gain >= keep_above
+
+
+def _has_large_gain(trials: CommandTrials, side: Side) -> bool:
+    return trials.rate(side) >= policy.LARGE_GAIN * trials.rate(replace(side, changes=()))
 
 
 def _ruled_out_together(
@@ -80,9 +88,10 @@ def _ruled_out_together(
 ) -> list[Changes]:
     """After a large gain, the other candidates share one run, which usually rules them all out."""
     together = base.with_changes(merged(best.changes, *waiting))
-    if trials.rate(best) < policy.LARGE_GAIN * trials.rate(base) or together.key == best.key:
+    if not _has_large_gain(trials, best) or together.key == best.key:
         return []
-    if not 1 / CLEAR_LOSS < trials.screen(best, together) < CLEAR_LOSS:
+    # A large loss could hide a gain.
+    if not 1 / policy.LARGE_GAIN < trials.screen(best, together) < CLEAR_LOSS:
         return []
     return [changes for changes in waiting if set(changes) <= set(together.changes)]
 
