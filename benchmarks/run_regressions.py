@@ -32,7 +32,7 @@ def compare(sides, words, scratch, flags=()):
     if done.returncode:
         raise RuntimeError(done.stderr[-2000:])
     builds = re.findall(r"was built in ([\d.]+) s", log.read_text())
-    return json.loads(done.stdout), max(map(float, builds))
+    return json.loads(done.stdout), max(map(float, builds), default=0)
 
 
 def with_fillers(environment, count, version, folder):

@@ -102,6 +102,7 @@ def test_a_changed_result_is_seen(compared, before, after):
         ({"log.csv": "epoch,seconds,loss\n1,9,0.5"}, {"log.csv": "epoch,seconds,loss\n1,3,0.5"}),
         ({"stdout": "1"}, {"stdout": "1", "stderr": "A newer release moved 3 classes."}),
         ("1", "/env/lib/a.py:7: FutureWarning: b is going away\n  c = b(2)\n1"),
+        ("I util.cc:94] 2 devices", "I util.cc:104] 2 devices"),
         (["r0 1\nr1 2", "r1 2\nr0 1"], ["r1 2\nr0 1"] * 2),
         (
             ["rank 0: 1.5\nrank 1: 2.5", "rank 1: 2.5\nrank 0: 1.5"],

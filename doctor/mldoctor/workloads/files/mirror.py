@@ -12,6 +12,7 @@ import os
 import shutil
 import stat
 from collections.abc import Collection, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from ...errors import ignoring
@@ -22,7 +23,9 @@ MOST_COPIES = 3000
 MOST_COPIED_BYTES = 256 << 20
 LARGEST_COPY_BYTES = 64 << 20
 LARGE_FOLDER = 500  # entries; such a folder usually holds data, so it is copied last
+THREADS = 4
 
+Links = dict[str, list[tuple[str, str]]]  # by folder: each one's target and its own path
 Stamp = tuple[int, ...] | str  # it changes when the entry does; for a link, it is the target
 
 
@@ -45,7 +48,7 @@ class Mirror:
             # The way down must exist, even where a folder cannot be listed.
             self._folders[str(folder)] = _listing(_entries(str(folder))) | {inner.name: False}
         self._plan(self._real)
-        self._place("/")
+        self._create("/")
 
     def of(self, path: str) -> str:
         return f"{self.root}{path}"
@@ -138,14 +141,28 @@ class Mirror:
                     bytes_left -= size
         return bytes_left
 
-    def _place(self, path: str, is_link: bool = False) -> Stamp:
-        """Create one entry, with all that is inside it."""
+    def _create(self, path: str, is_link: bool = False) -> Stamp:
+        """Create one entry, with all that is inside it. Many links take seconds, so threads share them."""
+        links: Links = {os.path.dirname(path): []}
+        stamp = self._place(path, is_link, links)
+
+        def fill(folders: list[str]) -> None:
+            for folder in folders:
+                for target, link in links[folder]:
+                    os.symlink(target, link)
+                self._date(folder)
+
+        with ThreadPoolExecutor(THREADS) as threads:
+            list(threads.map(fill, (list(links)[first::THREADS] for first in range(THREADS))))
+        return stamp
+
+    def _place(self, path: str, is_link: bool, links: Links) -> Stamp:
+        """Create folders and copies, and add to `links` those that are still to be made."""
         mirrored = self.of(path)
         if path in self._folders:
             os.mkdir(mirrored)
-            prefix, names = path.rstrip("/"), self._folders[path]
-            self._stamps[path] = {n: self._place(f"{prefix}/{n}", names[n]) for n in names}
-            self._date(path)
+            prefix, names, links[path] = path.rstrip("/"), self._folders[path], []
+            self._stamps[path] = {n: self._place(f"{prefix}/{n}", names[n], links) for n in names}
             return _stamp(mirrored)
         if path in self._copies:
             try:
@@ -153,17 +170,17 @@ class Mirror:
             except OSError:  # it cannot be read, or the disk is full
                 Path(mirrored).unlink(missing_ok=True)
         target = path
-        with contextlib.suppress(OSError):
-            if is_link:  # the user's own link keeps leading to the same place in the mirror
+        if is_link:  # the user's own link keeps leading to the same place in the mirror
+            with contextlib.suppress(OSError):
                 target = self.of(own) if os.path.isabs(own := os.readlink(path)) else own
-        os.symlink(target, mirrored)
+        links[path.rpartition("/")[0] or "/"].append((target, mirrored))
         return target
 
     def _restore(self, path: str) -> None:
         folder, name = os.path.split(path)
         remove(self.of(path))
         if name in self._folders[folder]:
-            self._stamps[folder][name] = self._place(path, self._folders[folder][name])
+            self._stamps[folder][name] = self._create(path, self._folders[folder][name])
         self._date(folder)
 
     def _date(self, folder: str) -> None:

@@ -13,6 +13,7 @@ MOVE = re.compile(r"(\r?\n|\r|\x1b\[\d*A)")
 BAR = re.compile(r"(?<=%)\|[^|]*\||[━─╸╺█▉▊▋▌▍▎▏]+|\[[=>.]{5,}\]")
 # Python puts the warning's place before it, and the source line after it.
 WARNING_PLACE = re.compile(r"(?m)^\S[^\n]*?\.py:\d+: (\w*Warning: .*)(?:\n  \S.*)?")
+SOURCE_LINE = re.compile(r"\b\w+\.(?:py|cc|cpp|cu|h):\d+")  # where a log line was written
 MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
 STAMP = (
     r"(?P<date>\d{4}[-/]\d\d[-/]\d\d|\d\d/\d\d/\d{4})(?:[T_ ]\d\d[-:]\d\d[-:]\d\d(?:[.,]\d+)?Z?)?"
@@ -81,6 +82,7 @@ class Splitter:
         for start, end in reversed(self._metric.spans(line) if self._metric else []):
             end = unit.end() if (unit := UNIT.match(line, end)) else end
             line = line[:start] + LEFT_OUT + line[end:]
+        line = SOURCE_LINE.sub(LEFT_OUT, line) if ":" in line else line
         return list(
             TOKEN.finditer(TIME.sub(_without_time, BAR.sub("", self._names.sub(LEFT_OUT, line))))
         )
