@@ -43,7 +43,15 @@ def fingerprint(folder):
 def programs():
     """Each runs once by itself, so that there are outputs to lose. Then tune ends, or is killed."""
     path = f"{build('trainers') / 'bin'}{os.pathsep}{os.environ['PATH']}"
-    tune = [build("doctor") / "bin/mldoctor", "tune", "--format", "json", "--", "sh", "-c"]
+    tune = [
+        build("doctor") / "bin/mldoctor",
+        "tune",
+        "--budget=70",
+        "--format=json",
+        "--",
+        "sh",
+        "-c",
+    ]
     for name, line in PROGRAMS.items():
         with tempfile.TemporaryDirectory() as top:
             folder, temporary = shutil.copytree(SCRIPTS, Path(top, "project")), Path(top, "tmp")

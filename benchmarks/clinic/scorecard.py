@@ -79,7 +79,7 @@ def page(outcomes):
     lines = [
         "# Scorecard",
         "",
-        "This page is the output of one run of the clinic, which [measurements](measurements.md) describes:",
+        "This page is the output of the clinic, which [measurements](measurements.md) describes:",
         "",
         "```sh",
         "python benchmarks/run_clinic.py --write docs/scorecard.md",
