@@ -53,5 +53,8 @@ class Simulation(Deadline):
             self.clock += 0.1
             return Run(seconds=0.1, failure="exited with status 1", status=1)
         seconds *= math.exp(self.random.gauss(0, self.noise))
+        if seconds > self.remaining_s:  # a real run is stopped there too
+            self.clock += (seconds := self.remaining_s)
+            return Run(seconds=seconds)
         self.clock += seconds
         return Run(seconds=seconds, rate=1 / seconds, memory=self.memory(side))

@@ -175,7 +175,7 @@ def test_a_lucky_run_hides_no_gain(installed):
     lucky = iter([1.6])
 
     def gain_of(on):
-        return next(lucky, 1.5 if KEEP in on else 1) if on != "no change" else 1
+        return next(lucky, 1) if on == f"preload {MKL}" else 1.5 if KEEP in on else 1
 
     found, _ = search(watched(system_share=0.2), gain_of)
     assert [proof.trial.verdict for _, proof in found] == ["ruled_out", "confirmed"]

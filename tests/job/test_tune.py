@@ -169,8 +169,10 @@ def test_a_large_gain_takes_twelve_runs_at_most():
         lambda on, run: (1 if "A" in on else 2.1) + run % 3 / 50, "A", "AB", "C", "D", "E", "F"
     )
     assert (best, trial.verdict) == ({"A"}, "confirmed") and command.count <= 12
-    together = command.tuning().attempts[-1]
-    assert together.change.startswith("unset B, unset C") and not together.confirmed
+    together, alone = command.tuning().attempts
+    assert together.change.startswith("unset A, unset B, unset C") and not together.confirmed
+    assert (alone.change, alone.confirmed) == ("unset A", True)
+    assert [row[0] for row in attempt_rows(command.tuning())] == ["2.0× faster", "2.1× faster"]
 
 
 def test_rivals_of_a_large_gain_get_one_run_each():
@@ -188,6 +190,22 @@ def test_a_large_gain_does_not_hide_a_second_one():
         lambda on, run: 6 / (1 + 2 * ("A" in on)) / (1 + 0.3 * ("E" in on)), "A", "B", "C", "D", "E"
     )
     assert (best, trial.verdict) == ({"A", "E"}, "confirmed")
+
+
+def test_small_gains_add_up_to_one_that_can_be_confirmed():
+    best, trial, _ = contest(lambda on, run: 1.07 ** -len(on & set("ACD")), *"ABCDE")
+    assert (best, trial.verdict) == (set("ACD"), "confirmed")
+
+
+@pytest.mark.parametrize("loss", [1.5, 4])
+def test_a_loss_in_the_same_group_hides_no_gain(loss):
+    best, trial, _ = contest(lambda on, run: loss ** ("B" in on) / 1.5 ** ("D" in on), *"ABCD")
+    assert (best, trial.verdict) == ({"D"}, "confirmed")
+
+
+def test_a_gain_at_the_end_of_the_list_is_found_in_a_small_budget():
+    best, trial, _ = contest(lambda on, run: 10 if "F" in on else 100, *"ABCDEF", budget_s=700)
+    assert "F" in best and trial.verdict == "confirmed"
 
 
 def test_a_lucky_run_is_not_confirmed():
@@ -209,7 +227,7 @@ def test_failures_that_come_with_any_settings_are_the_commands_own(every):
 
 def test_only_a_confirmed_gain_is_shown_as_faster():
     unproved, proved = (
-        next(attempt_rows(contest(lambda on, run: 0.8 if on else 1, "A", **more)[2].tuning()))[2]
+        next(attempt_rows(contest(lambda on, run: 0.8 if on else 1, "A", **more)[2].tuning()))[0]
         for more in ({"busy_from": 2}, {})
     )
     assert unproved == "no clear gain" and "faster" in proved

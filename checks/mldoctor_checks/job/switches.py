@@ -72,8 +72,7 @@ def _runs_python_code(facts: Facts) -> bool:
     return facts.job.python and not facts.job.on_gpu and elsewhere <= 1 - LEAST_SHARE
 
 
-def _collecting_after(objects: int) -> Switch:
-    line = f"import gc; gc.set_threshold({objects}, 50, 100)"
+def _collecting(line: str) -> Switch:
     return Switch(
         at_start=RunAtStart("gc-threshold", line),
         worth_a_run=_runs_python_code,
@@ -90,14 +89,17 @@ MKL_AS_INTEL = Switch(
     advice=f"The commands build and preload {PRELOAD_ADVICE} That code can round differently.",
     source="danieldk.eu/Posts/2020-08-31-MKL-Zen.html",
 )
+COLLECT_LESS = _collecting("import gc; gc.set_threshold(100000, 50, 100)")
+# For jobs that build millions of objects. Python also goes through all of them before it exits.
+COLLECT_RARELY = _collecting(
+    "import atexit, gc; gc.set_threshold(10000000, 50, 100); atexit.register(gc.disable)"
+)
 KEEP_FREED_MEMORY = Switch(
     set=KEEP_MEMORY,
     worth_a_run=_glibc_faults_pages,
     advice="glibc then keeps freed memory for the next arrays, in place of giving it back.",
     source="github.com/mkerrisk/man-pages, man3/mallopt.3",
 )
-COLLECT_LESS = _collecting_after(100_000)
-COLLECT_RARELY = _collecting_after(10_000_000)  # for jobs that build millions of objects
 GLIBC_HUGE_PAGES = Switch(
     set={"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"},
     worth_a_run=lambda f: _must_ask_for_huge_pages(f) and _glibc_faults_pages(f, since=(2, 35)),

@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from ..environments.variables import labelled
 from ..errors import OutOfTime, RunFailed
 from ..machine.load import LoadMeter, too_busy
+from ..model.environment import names_of
 from ..model.findings import CONFIRMED_ABOVE, Finding, Remedy, Severity, Trial, Verdict
 from ..model.job import Attempt, Tuning, UnfinishedCode
 from ..model.options import Progress
@@ -170,7 +171,10 @@ class CommandTrials:
         first = self._first[side.name]
         if self.unfinished and not (self.can_go_on and first.rate):
             raise self.unfinished
-        if self.deadline.remaining_s <= self.seconds(side):
+        # Changes that have had no run may be as fast as any others.
+        others = (run.seconds for runs in self._runs.values() for run in runs if run.rate)
+        is_new = side.changes and not self.runs(side)
+        if self.deadline.remaining_s <= min([self.seconds(side), *(others if is_new else ())]):
             raise OutOfTime
         unchanged = replace(side, changes=())
         usual_s = self.seconds(unchanged)
@@ -313,7 +317,13 @@ class CommandTrials:
             return Attempt(labelled(added), runs, gain, "not safe")
         how = "together with" if set(before.changes) <= set(after.changes) else "compared with"
         remark = f"{how} {labelled(before.changes)}" if before.changes else ""
-        return Attempt(labelled(added), runs, gain, remark, confirmed="confirmed" in verdicts)
+        attempt = Attempt(labelled(added), runs, gain, remark, confirmed="confirmed" in verdicts)
+        proved = (side.changes for side, verdict in self._verdicts if verdict == "confirmed")
+        # A group that holds a confirmed change, or a rival of one, was not just lucky.
+        is_related = any(names_of(added) & names_of(changes) for changes in proved)
+        if is_related and gain > CONFIRMED_ABOVE and not attempt.confirmed:
+            return replace(attempt, confirmed=None)
+        return attempt
 
     def _runs_like(self, side: Side) -> list[Run]:
         """The side's own runs, or else those of the side that it comes from."""

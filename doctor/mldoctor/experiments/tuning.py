@@ -1,9 +1,8 @@
 """Finds the changes that make a command fastest."""
 
+import contextlib
 import math
 from collections.abc import Callable
-
-from msgspec.structs import replace
 
 from ..environments.minimise import minimise
 from ..model.environment import Changes, merged
@@ -14,9 +13,10 @@ from . import policy
 from .candidates import Candidates
 from .command_trials import CommandTrials, Proof
 
-PROMISING = 1.08
-# By the number of runs: the gain below which changes are dropped, and above which they are kept.
-SCREENING = {1: (0.9, CLEAR_LOSS), 2: (1.03, CLEAR_LOSS), 3: (PROMISING, PROMISING)}
+DOUBTFUL = (1.06, 1.18)  # a group that gains so much in one run gets a second
+NOISE = 1.07  # between two single runs
+# A change is needless if it adds less than this ratio, and less than this power of the whole gain.
+NEGLIGIBLE, NEGLIGIBLE_POWER = 1.09, 0.25
 MOST_SEARCHES = 3
 TIME_MARGIN = 1.1
 MORE_MEMORY = 1.05  # than before: like runs differ by less
@@ -60,45 +60,106 @@ def find_gain(
     trials: CommandTrials, base: Side, candidates: Candidates
 ) -> tuple[Changes, Proof] | None:
     """Join the candidates that help, and put them to a trial. None if none looks faster."""
-    best, waiting = base, dict.fromkeys(candidates, 1)  # each with the runs that it is to have
-
-    def keeps_the_gain(changes: Changes) -> bool:
-        part = base.with_changes(changes)
-        answers = (_is_promising(trials, part, best, runs) for runs in SCREENING)
-        return bool(trials.rate(part, 1)) and not next(a for a in answers if a is not None)
-
+    search = _GainSearch(trials, base, candidates)
     with trials.until_stopped():
-        while waiting:
-            runs = waiting.pop(changes := next(iter(waiting)))
-            side = base.with_changes(merged(changes, best.changes))
-            with trials.deadline.at_most(_spare_s(trials, base, best)):
-                is_promising = side.key != best.key and _is_promising(trials, best, side, runs)
-                if is_promising is None:  # the others get their first run before it gets another
-                    waiting[changes] = runs + 1
-                elif is_promising:
-                    best = side
-                    rest = {changes: candidates[changes] for changes in waiting}
-                    for ruled_out in _ruled_out_together(trials, base, best, rest):
-                        del waiting[ruled_out]
-        with trials.deadline.at_most(_spare_s(trials, base, best)):
-            best = base.with_changes(_fewest(best.changes, candidates, keeps_the_gain))
+        trials.rate(base, 1)
+        for group in _groups(candidates):
+            search.try_group(group)
+        if not search.best.changes:  # one's loss may have hidden another's gain
+            for changes in candidates:
+                search.try_group([changes])
+        search.drop_needless()
+    best = search.best
     return (best.changes, trials.confirm(base, best)) if best.changes else None
+
+
+def _groups(candidates: Candidates) -> list[list[Changes]]:
+    """Put the candidates of one kind together, unless they exclude each other."""
+    groups: list[list[Changes]] = []
+    for changes, kind in candidates.items():
+        for group in groups:
+            if candidates[group[0]] == kind and set(changes) <= set(merged(*group, changes)):
+                group.append(changes)
+                break
+        else:
+            groups.append([changes])
+    return groups
+
+
+class _GainSearch:
+    """`best` is the fastest side so far. It stands if the budget or the user stops the search."""
+
+    def __init__(self, trials: CommandTrials, base: Side, candidates: Candidates) -> None:
+        self._trials, self._candidates = trials, candidates
+        self._base = self.best = base
+        self._fastest = base  # `best`, before any member of its last group was dropped
+
+    def try_group(self, group: list[Changes]) -> None:
+        """One run rules out a whole group, or shows how much its members gain together."""
+        before, together = self.best, self._with(self.best, *group)
+        if together.key == before.key:
+            return
+        gain = self._gain(before, together)
+        if DOUBTFUL[0] < gain < DOUBTFUL[1]:
+            gain = self._gain(before, together, runs=2)
+        # One's loss could hide another's gain. Guesses gain so rarely that only a large loss counts.
+        hiding_loss = policy.LARGE_GAIN if self._candidates[group[0]] == "guess" else CLEAR_LOSS
+        if gain >= CONFIRMED_ABOVE:
+            self.best = self._fastest = together
+            self.best = self._with_first_members(before, group)
+        elif gain < 1 / hiding_loss and len(group) > 1:
+            self.try_group(group[: len(group) // 2])
+            self.try_group(group[len(group) // 2 :])
+
+    def drop_needless(self) -> None:
+        def is_enough(changes: Changes) -> bool:
+            return self._is_as_fast(self._with(self._base, changes))
+
+        self.best = self._with(self._base, _fewest(self.best.changes, self._candidates, is_enough))
+
+    def _with_first_members(self, side: Side, group: list[Changes]) -> Side:
+        """Add the members that help, the likeliest first, until they are as fast as the whole group."""
+        for changes in group:
+            if self._gain(side, more := self._with(side, changes)) > self._negligible:
+                side = more
+                if self._is_as_fast(side):
+                    return side
+        return self.best
+
+    def _with(self, side: Side, *group: Changes) -> Side:
+        return self._base.with_changes(merged(*group, side.changes))
+
+    @property
+    def _negligible(self) -> float:
+        """The largest gain that is not worth one more change."""
+        whole = self._trials.rate(self._fastest) / self._trials.rate(self._base)
+        return min(NEGLIGIBLE, math.pow(whole, NEGLIGIBLE_POWER))
+
+    def _gain(self, before: Side, after: Side, runs: int = 1) -> float:
+        with self._leaving_time_for_a_trial():
+            gain = self._trials.screen(before, after, runs)
+            if self._trials.failure(after) and len(self._trials.runs(after)) == 1:
+                self._trials.run(after)  # if it succeeds now, the command is flaky
+        return gain
+
+    def _is_as_fast(self, side: Side) -> bool:
+        """Whether a side with fewer changes keeps nearly all the gain."""
+        least = self._trials.rate(self._fastest) / self._negligible
+        with self._leaving_time_for_a_trial():
+            is_near = least / NOISE < self._trials.rate(side, 1) < least
+            return self._trials.rate(side, 2 if is_near else 1) >= least
+
+    def _leaving_time_for_a_trial(self) -> contextlib.AbstractContextManager[None]:
+        trials, pairs = self._trials, policy.COMMAND.fewest_pairs if self.best.changes else 0
+        trial_s = TIME_MARGIN * pairs * (trials.seconds(self._base) + trials.seconds(self.best))
+        return trials.deadline.at_most(trials.deadline.remaining_s - trial_s)
 
 
 def _fewest(changes: Changes, candidates: Candidates, holds: Callable[[Changes], bool]) -> Changes:
     """Find a smallest part of the changes for which something holds. No switch is split."""
-    whole = [
-        set(c) for c, kind in candidates.items() if kind == "switch" and set(c) <= set(changes)
-    ]
-
-    def holds_unsplit(part: Changes) -> bool:
-        is_split = any(switch & set(part) and switch - set(part) for switch in whole)
-        return not is_split and holds(part)
-
-    # The search drops the end of the list, so the parts of a switch must stand together.
-    return minimise(
-        tuple(dict.fromkeys([*(c for s in whole for c in merged(s)), *changes])), holds_unsplit
-    )
+    parts = [c for c, kind in candidates.items() if kind == "switch" and set(c) <= set(changes)]
+    parts += [(change,) for change in changes if not any(change in part for part in parts)]
+    return merged(*minimise(tuple(parts), lambda some: holds(merged(*some))))
 
 
 def _why_it_may_not_fit(
@@ -116,41 +177,3 @@ def _why_it_may_not_fit(
     if after.growth_bytes > CLEAR_LOSS * before.growth_bytes + NOTABLE_GROWTH_BYTES:
         return "the job's memory was still growing faster with it when the runs were stopped"
     return None
-
-
-def _is_promising(trials: CommandTrials, before: Side, after: Side, runs: int) -> bool | None:
-    """None if so many runs cannot tell."""
-    trials.rate(before, runs)
-    gain, (drop_below, keep_above) = trials.screen(before, after, runs), SCREENING[runs]
-    if _has_clear_gain(trials, before):  # a little more is not worth many more runs
-        drop_below = PROMISING
-    if trials.failure(after):
-        trials.run(after)  # if it succeeds now, the command is flaky
-    return None if drop_below <= gain < keep_above else gain >= keep_above
-
-
-def _has_clear_gain(trials: CommandTrials, side: Side) -> bool:
-    return trials.rate(side) >= CLEAR_LOSS * trials.rate(replace(side, changes=()))
-
-
-def _ruled_out_together(
-    trials: CommandTrials, base: Side, best: Side, waiting: Candidates
-) -> list[Changes]:
-    """After a clear gain, the other candidates of a kind share a run, which usually rules them out."""
-    ruled_out = []
-    for kind in dict.fromkeys(waiting.values()) if _has_clear_gain(trials, best) else ():
-        group = [changes for changes in waiting if waiting[changes] == kind]
-        together = base.with_changes(merged(best.changes, *group))
-        included = [changes for changes in group if set(changes) <= set(together.changes)]
-        # One's loss could hide another's gain. Guesses gain so rarely that only a large loss counts.
-        hiding_loss = policy.LARGE_GAIN if kind == "guess" else CLEAR_LOSS
-        least = 1 / hiding_loss if len(included) > 1 else 0
-        if together.key != best.key and least < trials.screen(best, together) < CONFIRMED_ABOVE:
-            ruled_out += included
-    return ruled_out
-
-
-def _spare_s(trials: CommandTrials, base: Side, best: Side) -> float:
-    """The time that screening may take, so that a gain can still be confirmed."""
-    pair_s = trials.seconds(base) + trials.seconds(best) if best.changes else 0
-    return trials.deadline.remaining_s - TIME_MARGIN * policy.COMMAND.fewest_pairs * pair_s

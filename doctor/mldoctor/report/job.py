@@ -105,7 +105,8 @@ def task_rows(job: Job) -> Iterator[tuple[str, ...]]:
 
 def attempt_rows(tuning: Tuning) -> Iterator[tuple[str, ...]]:
     for attempt in tuning.attempts:
-        yield attempt.change, words.count(attempt.runs, "run"), _speed(attempt), attempt.remark
+        change = f"{attempt.change} ({attempt.remark})" if attempt.remark else attempt.change
+        yield _speed(attempt), words.count(attempt.runs, "run"), change
 
 
 def _speed(attempt: Attempt) -> str:

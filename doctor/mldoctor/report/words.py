@@ -85,7 +85,8 @@ def is_shown_as_time(unit: str) -> bool:
 
 def rates(first: float, second: float, unit: str) -> tuple[str, str]:
     """Two rates in one unit."""
-    if unit == "calls/s" and first > 0 and second > 0:
+    is_brief = unit == "1/s" and min(first, second) > 1
+    if (unit == "calls/s" or is_brief) and first > 0 and second > 0:
         return f"{number(1e3 / first)} ms", f"{number(1e3 / second)} ms"
     return rate(first, unit), rate(second, unit)
 
