@@ -124,6 +124,24 @@ def test_a_change_that_alters_a_file_is_unsafe_and_hides_no_safe_gain():
 
 @pytest.mark.slow
 @needs_landlock
+def test_a_start_up_line_that_loses_a_file_at_exit_is_not_advised(tmp_path):
+    (tmp_path / "job.py").write_text(
+        "import gc\n"
+        "class Saver:\n"
+        "    def __del__(self): open('saved.txt', 'w').write('accuracy 0.9')\n"
+        "saver = Saver(); saver.cycle = saver; del saver\n"
+        "print({700: 10, 2000: 10, 100_000: 20}.get(gc.get_threshold()[0], 60), 'it/s')\n"
+        "sum(n * n for n in range(3_000_000))\n"
+    )
+    words = ["tune", *KEEP, "--format", "json", "--metric", r"(\d+) it/s", "--", sys.executable]
+    data = json.loads(run(*words, "job.py", keep=False, command=NEVER_BUSY, cwd=tmp_path).stdout)
+    assert any("atexit" in attempt["change"] for attempt in data["tuning"]["attempts"])
+    (advised,) = (f for f in data["findings"] if f["id"] == "tune.gain" and f["remedy"])
+    assert "100000," in advised["summary"] and advised["trial"]["same_result"]
+
+
+@pytest.mark.slow
+@needs_landlock
 def test_a_variable_that_a_pool_sets_for_its_workers_is_not_the_commands_own():
     worker = "import time\nend = time.time() + 0.6\nwhile time.time() < end: pass"
     pool = f"import os, subprocess, sys; subprocess.run([sys.executable, '-c', {worker!r}], "
