@@ -105,6 +105,12 @@ def test_each_class_name_has_one_meaning():
     assert [name for name, count in Counter(names).items() if count > 1] == []
 
 
+def test_no_type_alias_takes_the_name_of_another_type():
+    pattern = re.compile(r"(?m)^(?:class (\w+)|([A-Z][a-z]\w*) = )")
+    names = [a or b for path in FILES for a, b in pattern.findall(path.read_text("utf-8"))]
+    assert [name for name, count in Counter(names).items() if count > 1] == []
+
+
 def test_the_engine_names_no_check_and_no_library():
     libraries = [each for each in mldoctor.installed_libraries().values() if each.probe.module]
     names = {word for each in libraries for word in (each.name, each.title, each.probe.module)}

@@ -37,13 +37,15 @@ BOUND_BY_PYTHON = tuple(
     if benchmark.kind == "python" and benchmark.per_cycle and library.probe.module
 )
 
-Judge = Callable[[Facts], Iterator[Finding]]
+CheckFunction = Callable[[Facts], Iterator[Finding]]
 
 
-def cannot_pass_if(blind_spot: Callable[[Facts], str | None]) -> Callable[[Judge], Judge]:
+def cannot_pass_if(
+    blind_spot: Callable[[Facts], str | None],
+) -> Callable[[CheckFunction], CheckFunction]:
     """Make a check that finds nothing count as skipped, when `blind_spot` gives a reason."""
 
-    def decorate(judge: Judge) -> Judge:
+    def decorate(judge: CheckFunction) -> CheckFunction:
         @functools.wraps(judge)
         def guarded(facts: Facts) -> Iterator[Finding]:
             findings = list(judge(facts))

@@ -9,18 +9,18 @@ from .model.options import Options
 from .model.report import Report
 from .report.redact import redacted
 
-Path = str | os.PathLike[str]
+AnyPath = str | os.PathLike[str]
 
 
 def diagnose(
-    python: Path | None = None,
+    python: AnyPath | None = None,
     *,
     quick: bool = False,
     deep: bool = False,
     only: str | Iterable[str] = (),
     skip: str | Iterable[str] = (),
     keep: str | Iterable[str] = (),
-    data: Path | Iterable[Path] = (),
+    data: AnyPath | Iterable[AnyPath] = (),
     budget: float | None = None,
     redact: bool = True,
 ) -> Report:
@@ -52,8 +52,8 @@ def diagnose(
 
 def preflight(
     *require: str,
-    files: Path | Iterable[Path] = (),
-    python: Path | None = None,
+    files: AnyPath | Iterable[AnyPath] = (),
+    python: AnyPath | None = None,
     fail_on: str = "error",
     skip: str | Iterable[str] = (),
     extras: str | Iterable[str] = (),
@@ -81,5 +81,5 @@ def preflight(
     return report
 
 
-def _several(given: Path | Iterable[Path]) -> tuple[str, ...]:
+def _several(given: AnyPath | Iterable[AnyPath]) -> tuple[str, ...]:
     return tuple(map(str, [given] if isinstance(given, str | os.PathLike) else given))

@@ -1,14 +1,10 @@
 """What the probes of every framework share when they try a device."""
 
-import textwrap
 import time
 from typing import Any, Callable, Dict, Optional, Union
 
 from . import native
-
-
-def brief(message: object) -> str:
-    return textwrap.shorten(str(message), 300, placeholder=" …")
+from .serve import brief
 
 
 def attempt(operation: Callable[[], float], expected: float) -> Union[bool, str]:

@@ -153,16 +153,16 @@ def describe(error: BaseException) -> str:
             break
         seen.add(id(earlier))
         first = earlier
-    last, root = (_brief(f"{type(raised).__name__}: {raised}") for raised in (error, first))
+    last, root = (brief(f"{type(raised).__name__}: {raised}") for raised in (error, first))
     frames = [f for f in traceback.extract_tb(error.__traceback__) if "importlib" not in f.filename]
     outside = frames and not frames[-1].filename.startswith(OUR_FOLDERS)
     place = f" ({frames[-1].filename}, line {frames[-1].lineno})" if outside else ""
     return last + place + ("" if first is error else f", after {root}")
 
 
-def _brief(text: str) -> str:
+def brief(message: object) -> str:
     """Cuts between words, since redaction would not know half of a secret."""
-    text = " ".join(text.split())
+    text = " ".join(str(message).split())
     return text if len(text) <= MAX_ERROR else text[:MAX_ERROR].rpartition(" ")[0] + " ..."
 
 

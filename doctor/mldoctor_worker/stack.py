@@ -46,7 +46,7 @@ class Stack:
     def __init__(
         self, innermost: "FrameType", libraries: Libraries, read_line: "Callable[[str, int], str]"
     ) -> None:
-        self._libraries, self._read_line = libraries, read_line
+        self._libraries = libraries
         self._frames: List[Tuple[FrameType, str]] = []  # the outermost first
         frame: Optional[FrameType] = innermost
         while frame:

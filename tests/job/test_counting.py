@@ -71,7 +71,7 @@ def test_short_lived_children_are_counted_or_unknown(
     ],
 )
 def test_py_spys_failure_is_told_from_a_refusal(said, scope, expected, monkeypatch):
-    monkeypatch.setattr(spy, "read", lambda path: scope)
+    monkeypatch.setattr("mldoctor.machine.processes.read", lambda path: scope)
     sampler = spy.Spy(lambda: 0, None)
     sampler._note_failure(SimpleNamespace(poll=lambda: 1, stderr=io.BytesIO(said.encode())))
     assert re.search(expected, sampler.activities(0, 1).reason)

@@ -67,7 +67,7 @@ def test_every_part_of_a_rule_is_documented():
         *rule.Rule.__struct_fields__,
         *rule.Condition.__struct_fields__,
         *get_args(rule.Measure),
-        *get_args(rule.Need),
+        *get_args(rule.Situation),
     }
     names |= set(rule.Rules.__struct_fields__) - {"rule"}
     assert [name for name in names if f"`{name}`" not in page] == []

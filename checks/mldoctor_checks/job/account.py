@@ -9,7 +9,6 @@ from mldoctor import Finding, Remedy
 from ..common import LIBRARIES, listed
 from .metrics import JobMetrics
 from .samples import (
-    ASLEEP,
     CallSite,
     duration,
     heaviest,
@@ -23,6 +22,7 @@ from .samples import (
 if TYPE_CHECKING:
     from mldoctor.model.profile import Sample
 
+SampleShares = list[tuple["Sample", float]]  # each with its share of the job's time
 OTHER_CODE = "other code"
 LEAST_BACKWARD_SHARE = 0.05
 LEAST_COMPILED_SAMPLES = 8
@@ -39,10 +39,11 @@ class Function(NamedTuple):
 
 def account(job: JobMetrics, state: str, evidence: Sequence[str] = ()) -> Finding:
     """`state` says how busy the job keeps the machine."""
-    if not job.has_profile:
+    if not job.sampled.has_profile:
         return Finding("note", f"Could not see the job's code. {state}", tuple(evidence))
-    sentences = [_outcome_of_trials(job), *(_step(job) or _busiest_line(job, job.stacks))]
-    function = _busiest_function(job)
+    sentences = [_outcome_of_trials(job), *(_step(job) or _busiest_line(job, job.sampled.stacks))]
+    compiled = _compiled_shares(job)
+    function = _busiest_function(job, compiled)
     if function:
         sentences.append(f"{function.share:.0%} of the time goes to the function {function.name}.")
     advised = function if function and function.advice else None
@@ -50,10 +51,10 @@ def account(job: JobMetrics, state: str, evidence: Sequence[str] = ()) -> Findin
         "note",
         " ".join(filter(None, sentences)) or state,
         (state, *evidence, *(() if advised else ["No known fault explains this time."])),
-        Remedy(advised.advice if advised and advised.advice else _next_step(job)),
+        Remedy(advised.advice if advised and advised.advice else _next_step(job, compiled)),
         share=round(advised.share, 3) if advised else None,
         subject=advised.name if advised else None,
-        location=location(job.stacks),
+        location=location(job.sampled.stacks),
     )
 
 
@@ -72,7 +73,7 @@ def _busiest_line(job: JobMetrics, samples: Sequence["Sample"]) -> list[str]:
     if not (place or call):
         return []
     sentences = [
-        f"{job.share_of(own):.0%} of the time goes to {' at '.join(filter(None, [call, place]))}."
+        f"{job.sampled.share_of(own):.0%} of the time goes to {' at '.join(filter(None, [call, place]))}."
     ]
     stack = max(own, key=lambda sample: sample.seconds).stack
     if (index := user_above(stack, len(stack))) is not None:
@@ -91,10 +92,10 @@ def _step(job: JobMetrics) -> list[str]:
     """The parts of a training step, if the job trains."""
     patterns = [pair for library in LIBRARIES.values() for pair in library.rules().step.items()]
     parts: dict[str, list[Sample]] = defaultdict(list)
-    for sample in job.stacks:
+    for sample in job.sampled.stacks:
         names = (name for name, pattern in patterns if passes(sample.stack, pattern))
         parts[next(names, OTHER_CODE)].append(sample)
-    shares = {name: job.share_of(samples) for name, samples in parts.items()}
+    shares = {name: job.sampled.share_of(samples) for name, samples in parts.items()}
     if shares.get("backward", 0) < LEAST_BACKWARD_SHARE:
         return []
     ranked = sorted(shares, key=lambda name: -shares[name])
@@ -121,16 +122,16 @@ def _usual(job: JobMetrics, ending: str) -> int:
     return int(usual) if usual.isdecimal() else 0
 
 
-def _busiest_function(job: JobMetrics) -> Function | None:
+def _busiest_function(job: JobMetrics, compiled_shares: SampleShares) -> Function | None:
     """The function that a library has advice for, or else the compiled one, if it holds much of the time."""
     compiled: dict[str, float] = defaultdict(float)
-    for sample, share in _compiled_shares(job):
+    for sample, share in compiled_shares:
         compiled[sample.activity.call] += share
     compiled.pop("", None)
     in_python: dict[str, float] = defaultdict(float)
-    for sample in job.stacks:
+    for sample in job.sampled.stacks:
         for name in {frame.function for frame in sample.stack if frame.origin == "library"}:
-            in_python[name] += job.share_of([sample])
+            in_python[name] += job.sampled.share_of([sample])
     advice = [pair for library in LIBRARIES.values() for pair in library.rules().advice.items()]
     functions = [Function(name, share) for name, share in compiled.items()]
     functions += [
@@ -143,28 +144,28 @@ def _busiest_function(job: JobMetrics) -> Function | None:
     return max(functions, key=lambda f: (f.advice is not None, f.share), default=None)
 
 
-def _compiled_shares(job: JobMetrics) -> list[tuple["Sample", float]]:
+def _compiled_shares(job: JobMetrics) -> SampleShares:
     """Each sample with compiled frames, and its share of the job.
 
     They cover only moments of the run. So they divide the time of a line, and the other samples give that time.
     """
     by_place: dict[str, list[Sample]] = defaultdict(list)
     for sample in job.job.samples(job.job.compiled):
-        if sample.activity.role != "loader" and sample.activity.doing not in ASLEEP:
+        if sample.activity.role != "loader" and not sample.activity.is_asleep:
             by_place[sample.activity.place].append(sample)
     found = []
     for place, samples in by_place.items():
         if (count := sum(sample.samples for sample in samples)) >= LEAST_COMPILED_SAMPLES:
-            share = job.share_of(s for s in job.stacks if s.activity.place == place)
+            share = job.sampled.share_of(s for s in job.sampled.stacks if s.activity.place == place)
             found += [(sample, share * sample.samples / count) for sample in samples]
     return found
 
 
-def _next_step(job: JobMetrics) -> str:
+def _next_step(job: JobMetrics, compiled_shares: SampleShares) -> str:
     """Time that is spent inside one package may come from its release."""
-    in_python = [(sample, job.share_of([sample])) for sample in job.stacks]
+    in_python = [(sample, job.sampled.share_of([sample])) for sample in job.sampled.stacks]
     kinds = (
-        ("compiled", "the compiled code of", _compiled_shares(job)),
+        ("compiled", "the compiled code of", compiled_shares),
         ("library", "the package", in_python),
     )
     for origin, words, shares in kinds:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from mldoctor import Facts, Finding, Location, Remedy, Skip, check, known_or
 
 from .metrics import JobMetrics
-from .samples import ASLEEP, REPEATED, at, heaviest, location
+from .samples import REPEATED, at, heaviest, location
 
 if TYPE_CHECKING:
     from mldoctor.model.profile import Sample
@@ -25,12 +25,12 @@ def garbage_collection(facts: Facts) -> Iterator[Finding]:
     job = JobMetrics.of(facts)
     if job.job.measured is None:
         raise Skip(NEEDS_DEEP)
-    if not job.collects_much:
+    if not job.sampled.collects_much:
         return
     line = max(job.job.measured.lines, key=lambda line: line.collecting_s)
     calls = [(a.call, a.weight) for a in job.job.profile if a.place == line.place and a.call]
     call = heaviest(calls)[0] if calls else "the job"
-    summary = f"{job.collecting_share:.0%} of the time goes to garbage collection"
+    summary = f"{job.sampled.collecting_share:.0%} of the time goes to garbage collection"
     if line.asked_collections >= REPEATED:
         cause = f"gc.collect() ran at least {line.asked_collections} times, and goes through every object."
         remedy = Remedy(
@@ -44,7 +44,7 @@ def garbage_collection(facts: Facts) -> Iterator[Finding]:
             "Let it run less often: put `import gc; gc.set_threshold(100_000, 50, 100)` at the start "
             "of the program. Objects in reference cycles then keep their memory for longer."
         )
-    where, share = Location.of(line.place), round(job.collecting_share, 3)
+    where, share = Location.of(line.place), round(job.sampled.collecting_share, 3)
     yield Finding(
         "warning", f"{summary}{at(where)}.", (cause,), remedy, share=share, location=where
     )
@@ -86,7 +86,7 @@ def page_faults(facts: Facts) -> Iterator[Finding]:
             "The memory of large temporary arrays goes back to the system, and is cleared anew for the next ones.",
         ),
         remedy,
-        location=location(job.stacks),
+        location=location(job.sampled.stacks),
     )
 
 
@@ -97,7 +97,7 @@ def _works_in_fallback(sample: "Sample", package: str, fallback: Sequence[str]) 
         n for n, frame in enumerate(stack) if any(f"/{start}" in frame.label for start in fallback)
     )
     first = next(inside, None)
-    if first is None or sample.activity.doing in ASLEEP or all(f.package != package for f in stack):
+    if first is None or sample.activity.is_asleep or all(f.package != package for f in stack):
         return False
     own = (package, stack[first].package, "numpy")
     return all(frame.origin == "python" or frame.package in own for frame in stack[first:])
@@ -110,12 +110,16 @@ def failed_import(facts: Facts) -> Iterator[Finding]:
     The fallback must hold 30% of the time. The two forms can give different results, so this is a note.
     """
     job = JobMetrics.of(facts)
-    if not (job.has_profile and job.job.python_examined):
-        raise Skip(job.no_stacks if not job.has_profile else "the job's Python was not examined")
+    if not (job.sampled.has_profile and job.job.python_examined):
+        raise Skip(
+            job.sampled.no_stacks
+            if not job.sampled.has_profile
+            else "the job's Python was not examined"
+        )
     for failed in job.job.failed_imports:
         package = failed.importer.partition("/")[0].removesuffix(".py")
-        own = [s for s in job.stacks if _works_in_fallback(s, package, failed.fallback)]
-        if (share := job.share_of(own)) < NEAR_SHARE:
+        own = [s for s in job.sampled.stacks if _works_in_fallback(s, package, failed.fallback)]
+        if (share := job.sampled.share_of(own)) < NEAR_SHARE:
             continue
         if failed.module.partition(".")[0] == package:
             what = f"its compiled part, {failed.module},"
@@ -153,10 +157,10 @@ def library_warning(facts: Facts) -> Iterator[Finding]:
     for warning in job.job.measured.warnings:
         own = [
             sample
-            for sample in job.stacks
+            for sample in job.sampled.stacks
             if any(f.file == warning.file and f.line in (0, warning.line) for f in sample.stack)
         ]
-        share, where = job.share_of(own), location(own)
+        share, where = job.sampled.share_of(own), location(own)
         if share >= NEAR_SHARE:
             summary = f"{share:.0%} of the time goes to code that a library warns about{at(where)}"
             yield Finding(

@@ -20,7 +20,9 @@ WORKERS_SHARE = (
 def input_finding(job: JobMetrics) -> Finding:
     usage, kinds = job.usage, list(job.job.data_files)[:2]
     roles = ("main", "thread", "loader")
-    reading, decoding = (sum(job.samples(role, doing) for role in roles) for doing in INPUT[1:3])
+    reading, decoding = (
+        sum(job.sampled.samples(role, doing) for role in roles) for doing in INPUT[1:3]
+    )
     # Opening a cached file is work for the CPU too.
     slow_source = job.reading_is_slow or (
         reading > decoding and job.shape.busiest_thread_cpus < 0.6
@@ -28,7 +30,7 @@ def input_finding(job: JobMetrics) -> Finding:
     what = (
         "reading" if slow_source else "decoding" if decoding or IMAGES & set(kinds) else "preparing"
     )
-    evidence = [job.use]
+    evidence, share = [job.use], job.sampled.shown_share(*INPUT)
     if job.job.on_gpu:
         evidence.append(f"Its GPU was busy {usage.gpu_share or 0:.0%} of the time.")
     if usage.read_bytes_per_s is not None and usage.io_waiting is not None:
@@ -41,9 +43,9 @@ def input_finding(job: JobMetrics) -> Finding:
         evidence.append(
             f"It read {usage.read_bytes_per_s / 1e6:.1f} MB/s{files}, and {blocked} blocked on the disk."
         )
-    if job.has_stacks:
-        summary = f"The job waits for its input: {job.shown_share(*INPUT):.0%} of its time goes to {what} it"
-        summary += job.place(*INPUT)
+    if job.sampled.has_stacks:
+        summary = f"The job waits for its input: {share:.0%} of its time goes to {what} it"
+        summary += job.sampled.place(*INPUT)
     else:
         summary = f"The job waits for its input: it is {what} files one after another"
         if not slow_source:
@@ -53,14 +55,14 @@ def input_finding(job: JobMetrics) -> Finding:
         evidence.append("This is inferred from its counters and open files, with no stack samples.")
     # With no model to feed, reading a table may be all that the job is for.
     feeds_model = set(job.job.frameworks) & set(GPU_FRAMEWORKS)
-    is_fault = feeds_model or slow_source or not job.has_stacks or IMAGES & set(kinds)
+    is_fault = feeds_model or slow_source or not job.sampled.has_stacks or IMAGES & set(kinds)
     return Finding(
         "warning" if is_fault else "note",
         f"{summary}.",
         tuple(evidence),
         Remedy(_feed(job, slow_source, is_decoding=what == "decoding")),
-        share=job.shown_share(*INPUT) or usage.reading_share,
-        location=job.location(*INPUT),
+        share=share or usage.reading_share,
+        location=job.sampled.location(*INPUT),
     )
 
 
@@ -73,7 +75,7 @@ def _feed(job: JobMetrics, slow_source: bool, *, is_decoding: bool) -> str:
         how = f"with DataLoader(num_workers={workers})"
         shares = f" {WORKERS_SHARE}"
         if not job.job.on_gpu:  # the model's idle threads would spin on the workers' CPUs
-            how += f" and torch.set_num_threads({max(1, round(cpus * job.share('computing')))})"
+            how += f" and torch.set_num_threads({max(1, round(cpus * job.sampled.share('computing')))})"
     elif "tensorflow" in job.job.frameworks:
         how = "with map(num_parallel_calls=tf.data.AUTOTUNE) and prefetch()"
     elif job.job.python:
@@ -86,6 +88,6 @@ def _feed(job: JobMetrics, slow_source: bool, *, is_decoding: bool) -> str:
     once += " Keep random augmentation out of that step."
     if cpus < 2:
         return f"With one CPU, workers will not help. Instead {once}"
-    if job.saturated and job.share("waiting-for-input") > 0.5 * job.share(*INPUT):
+    if job.saturated and job.sampled.share("waiting-for-input") > 0.5 * job.sampled.share(*INPUT):
         return f"Its workers already fill the CPUs, so more will not help. Instead {once}"
     return f"The CPUs can feed {workers} workers: load {how}.{shares} Better still, {once}"

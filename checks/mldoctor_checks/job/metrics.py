@@ -1,29 +1,21 @@
-"""What the figures of a watched job amount to. The job checks put it into words."""
+"""What a watched job's counters and shares amount to. The job checks put it into words."""
 
 import functools
 import re
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
-from mldoctor import Facts, Location, Remedy, Skip, Unknown, known, known_or
+from mldoctor import Facts, Remedy, Skip, known, known_or
 
 from ..common import GPU_FRAMEWORKS, count
 from ..system.pools import fit, launch, sizings
 from .rules import Hit, hits
-from .samples import ASLEEP, at, heaviest, seconds
+from .samples import seconds
+from .shares import Shares
 
-if TYPE_CHECKING:
-    from mldoctor.model.profile import Activity, Sample
-
-LEAST_SAMPLES = 15
 LISTED_THREADS = 24  # a job lists only its busiest threads, and at least this many
 OVERHEAD_SHARE = 0.3  # of the time, from which repeated set-up is the verdict
-COLLECTING_SHARE, LEAST_MEASURED_S = 0.25, 1.0
 WORKERS_SHARE = 0.8  # of the CPU time; with more, their parent only waits for them
 WORKING_CPUS = 0.3  # below this, a job is mostly asleep
 LEAST_OF_EVEN_SHARE = 0.3  # of the CPU time, which each thread of a pool that is too large gets
-SEVERAL_THREADS = 1.2  # at work in a typical stack sample
-BUSY_MAIN_SHARE = 0.3  # of its samples; a main thread with less has left the work to others
 SATURATED_SHARE = 0.75  # of the cores; serial steps keep even a parallel job below all of them
 ONE_CPU = (0.75, 1.3)  # an idle pool spins for a while, so one core's work can show as more
 SEVERAL_PROCESSES = 1.5  # at work, on average
@@ -51,10 +43,6 @@ SPINNING_POOLS = re.compile(r"(?i)openblas|omp")
 POOLS = re.compile(r"(?i)blas|mkl|blis|omp|tbb")
 
 
-def _samples(activities: list["Activity"]) -> int:
-    return sum(activity.samples for activity in activities)
-
-
 class JobMetrics:
     """The figures of one job. All its checks share them, since the rules take a while to weigh."""
 
@@ -72,56 +60,7 @@ class JobMetrics:
         self.facts, self.job, self.limits = facts, facts.job, facts.machine.limits
         self.usage, self.shape = known(facts.job.steady), facts.job.shape
         self.cores = self.limits.usable_cores
-        self._seen = known_or(facts.job.activities, ())
-        main = [activity for activity in self._seen if activity.role == "main"]
-        lead = [activity for activity in main if activity.doing not in ("idle", "importing")]
-        if _samples(lead) < BUSY_MAIN_SHARE * _samples(main):
-            lead += self._working_threads
-        # The threads that the job is waiting on: its main ones, or those to which they left the work.
-        self._lead = lead if _samples(lead) >= LEAST_SAMPLES else []
-
-    @property
-    def _working_threads(self) -> list["Activity"]:
-        threads = (activity for activity in self._seen if activity.role == "thread")
-        return [activity for activity in threads if activity.doing not in ASLEEP]
-
-    @property
-    def has_stacks(self) -> bool:
-        return bool(self._lead)
-
-    @functools.cached_property
-    def stacks(self) -> list["Sample"]:
-        """What the job waited for after start-up, as the report's table shows it."""
-        return self.job.samples(self.job.profile)
-
-    @functools.cached_property
-    def _whole_s(self) -> float:
-        return seconds(self.stacks) or 1
-
-    def share_of(self, samples: Iterable["Sample"]) -> float:
-        return seconds(samples) / self._whole_s
-
-    @property
-    def has_profile(self) -> bool:
-        """Whether enough of the whole run was sampled, idle or not."""
-        return round(sum(sample.samples for sample in self.stacks)) >= LEAST_SAMPLES
-
-    @property
-    def collecting_share(self) -> float:
-        measured = self.job.measured
-        if measured is None or measured.seconds < LEAST_MEASURED_S:
-            return 0
-        return min(sum(line.collecting_s for line in measured.lines) / measured.seconds, 1)
-
-    @property
-    def collects_much(self) -> bool:
-        return self.collecting_share >= COLLECTING_SHARE
-
-    @property
-    def no_stacks(self) -> str:
-        activities = self.job.activities
-        why = activities.reason if isinstance(activities, Unknown) else "too few were taken"
-        return f"no stack samples: {why}"
+        self.sampled = Shares(facts.job)
 
     @functools.cached_property
     def hits(self) -> list[Hit]:
@@ -134,26 +73,17 @@ class JobMetrics:
             "busy-parent": (self.usage.worker_cpus or 0) <= WORKERS_SHARE * self.usage.cpus,
         }
         needs = {name for name, holds in situation.items() if holds}
-        return hits(self.job, self.stacks, needs) if self.has_profile else []
+        return hits(self.job, self.sampled.stacks, needs) if self.sampled.has_profile else []
 
     @property
     def has_pattern(self) -> bool:
         return any(hit.is_warning for hit in self.hits)
 
-    def share(self, *doings: str) -> float:
-        """Of the steady state's work."""
-        whole = sum(activity.weight for activity in self._lead) or 1
-        return sum(activity.weight for activity in self._lead if activity.doing in doings) / whole
-
     def unclaimed_share(self, *doings: str) -> float:
         """The share that no rule has explained."""
-        own = {sample for sample in self.stacks if sample.activity.doing in doings}
+        own = {sample for sample in self.sampled.stacks if sample.activity.doing in doings}
         told = {sample for hit in self.hits if hit.is_warning for sample in hit.samples}
-        return self.share(*doings) * (1 - seconds(own & told) / (seconds(own) or 1))
-
-    def shown_share(self, *doings: str) -> float:
-        """Of all the time after start-up, so that a finding and the table give one figure."""
-        return self.share_of(sample for sample in self.stacks if sample.activity.doing in doings)
+        return self.sampled.share(*doings) * (1 - seconds(own & told) / (seconds(own) or 1))
 
     @property
     def waiting_share(self) -> float:
@@ -164,19 +94,6 @@ class JobMetrics:
     @property
     def idle_cores_share(self) -> float:
         return max(0, 1 - self.usage.cpus / self.cores)
-
-    def samples(self, role: str, *doings: str) -> int:
-        return sum(e.samples for e in self._seen if e.role == role and e.doing in doings)
-
-    def location(self, *doings: str) -> Location | None:
-        """The line of the user's that was seen most."""
-        own = (a for a in self._lead if a.place and (a.doing in doings or not doings))
-        places = [(activity.place, activity.samples) for activity in own]
-        return Location.of(heaviest(places)[0]) if places else None
-
-    def place(self, *doings: str) -> str:
-        """Such as ", at train.py:40"."""
-        return at(self.location(*doings))
 
     @property
     def use(self) -> str:
@@ -226,7 +143,9 @@ class JobMetrics:
         if offered < PINNED_LOSS * limits.cpus or not is_filled or self.gpu_busy:
             return False
         # A pool is sized by the affinity, so it has no thread left waiting to show the lack.
-        pooled = self.has_pools and (self.share("computing") >= 0.5 or not self.has_stacks)
+        pooled = self.has_pools and (
+            self.sampled.share("computing") >= 0.5 or not self.sampled.has_stacks
+        )
         half_of_each_core = limits.cores >= known_or(self.facts.machine.cpu.physical_cores, 1 << 30)
         return not half_of_each_core and (pooled or (self.usage.waiting_cpus or 0) >= WORKING_CPUS)
 
@@ -260,7 +179,7 @@ class JobMetrics:
             raise Skip("it cannot be judged while two thread pools compete")
         if self.has_pattern:
             raise Skip("it cannot be judged until the slow code that job.pattern names is fixed")
-        if self.collects_much:
+        if self.sampled.collects_much:
             raise Skip("it cannot be judged while garbage collection takes the time")
 
     def skip_without_threads(self) -> None:
@@ -296,13 +215,6 @@ class JobMetrics:
         return sum(thread.cpus >= least for thread in threads) > cpus
 
     @property
-    def _work_at_once(self) -> bool:
-        """False if samples show one thread at work at a time, as when one hands tasks to another."""
-        moments = sum(activity.samples for activity in self._seen if activity.role == "main")
-        working = sum(a.samples for a in self._seen if a.doing not in ASLEEP)
-        return moments < LEAST_SAMPLES or working >= SEVERAL_THREADS * moments
-
-    @property
     def pools_compete(self) -> bool:
         """One process has two pools, and the idle one spins on the CPUs that the other needs."""
         pools = [name for name in self.job.libraries if SPINNING_POOLS.search(name)]
@@ -320,11 +232,14 @@ class JobMetrics:
     def restarts_workers(self) -> bool:
         restarts = self.job.processes_restarted
         restarts = self.job.processes_started if restarts is None else restarts
-        importing, loading = self.samples("main", "importing"), self.samples("loader", *INPUT)
+        importing, loading = (
+            self.sampled.samples("main", "importing"),
+            self.sampled.samples("loader", *INPUT),
+        )
         are_too_brief_to_sample = not loading and restarts * BRIEF_WORKER_S >= self.usage.seconds
-        lost = self.share("starting-workers")
+        lost = self.sampled.share("starting-workers")
         if importing > loading or are_too_brief_to_sample:
-            lost += self.share("waiting-for-input")
+            lost += self.sampled.share("waiting-for-input")
         return restarts >= RESTARTS and lost >= RESTARTING_SHARE
 
     @property
@@ -339,18 +254,20 @@ class JobMetrics:
     @property
     def keeps_reading(self) -> bool:
         """One busy thread reads all the time, and no stack sample says what for."""
-        return not self.has_stacks and (self.usage.reading_share or 0) >= READING_SHARE
+        return not self.sampled.has_stacks and (self.usage.reading_share or 0) >= READING_SHARE
 
     @property
     def input_bound(self) -> bool:
         if self.held_back or self.gpu_busy or self.restarts_workers:
             return False
-        if self.has_stacks:
+        if self.sampled.has_stacks:
             # With no model to feed, decoding on every CPU is the job's own work.
             feeds = set(self.job.frameworks) & set(GPU_FRAMEWORKS) or not self.saturated
             # A spawned worker repeats the job's imports, and the job waits for those only once.
             start_up_s = sum(phase.seconds for phase in self.job.phases if phase.is_start_up)
-            once = start_up_s / self.usage.seconds if self.samples("main", "importing") else 0
+            once = (
+                start_up_s / self.usage.seconds if self.sampled.samples("main", "importing") else 0
+            )
             waits = self.unclaimed_share("waiting-for-input") - once >= WAITING_FOR_INPUT_SHARE
             return bool(feeds) and (waits or self.unclaimed_share(*INPUT) - once >= INPUT_SHARE)
         one_reader = self.keeps_reading and sum(self.job.data_files.values()) >= LEAST_FILES
@@ -395,15 +312,15 @@ class JobMetrics:
     @property
     def explained(self) -> bool:
         threads = self.oversubscribed or self.pools_compete
-        code = self.overhead or self.has_pattern or self.collects_much
+        code = self.overhead or self.has_pattern or self.sampled.collects_much
         return self.held_back or threads or code or self.input_bound
 
     @property
     def _has_python_threads(self) -> bool:
         """A framework hands work to native threads and waits, which looks like taking turns too."""
-        if not self.has_stacks:
+        if not self.sampled.has_stacks:
             return not set(self.job.frameworks) & set(GPU_FRAMEWORKS)
-        return _samples(self._working_threads) >= 0.25 * _samples(self._lead)
+        return self.sampled.has_working_threads
 
     @property
     def takes_turns(self) -> bool:
@@ -414,7 +331,7 @@ class JobMetrics:
         fills_one_cpu = ONE_CPU[0] <= cpus <= ONE_CPU[1] and shape.processes < SEVERAL_PROCESSES
         has_several = shape.threads >= 1.7 or shape.busiest_thread_cpus < 0.6
         is_shared_out = has_several and 0 < shape.busiest_thread_cpus < 0.85 * cpus
-        are_pythons = self._has_python_threads and self._work_at_once
+        are_pythons = self._has_python_threads and self.sampled.threads_work_at_once
         wake_often = switches is None or switches >= GIL_SWITCHES_PER_S
         return fills_one_cpu and is_shared_out and are_pythons and wake_often
 

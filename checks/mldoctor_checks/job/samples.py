@@ -15,7 +15,6 @@ if TYPE_CHECKING:
 
 K = TypeVar("K", bound=Hashable)
 
-ASLEEP = ("idle", "idle-in-call", "waiting")
 REPEATED = 4  # runs of a line
 LEAST_CALLS = 3  # that were timed, for a typical time or size
 SHORT_S = 0.001  # waking the job after a look takes about a fifth of this

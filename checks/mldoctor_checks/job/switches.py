@@ -10,16 +10,10 @@ from mldoctor import Facts, RunAtStart, Switch, known_or
 from ..common import parse_version
 from ..system.blas import AS_INTEL, PRELOAD_ADVICE, can_preload
 from .evidence import KEEP_MEMORY
+from .shares import Shares
 
 LEAST_SYSTEM_SHARE, LEAST_FAULTS_PER_CPU_S = 0.1, 10_000
 LEAST_SHARE = 0.3  # of the time, in the code that a switch can speed up
-
-
-def _share(facts: Facts, *doings: str) -> float:
-    """The share of the sampled time that goes to these activities. 0 if there are no samples."""
-    profile = facts.job.profile if facts.job else []
-    whole = sum(activity.weight for activity in profile)
-    return sum(a.weight for a in profile if a.doing in doings) / whole if whole else 0
 
 
 def _faults_pages(facts: Facts) -> bool:
@@ -60,7 +54,7 @@ def _computes_with_mkl_on_amd(facts: Facts) -> bool:
     is_cured = AS_INTEL.name in facts.variables.get("LD_PRELOAD", "")
     is_slowed = has_mkl and facts.machine.cpu.vendor == "amd" and not is_cured
     # Any compiled call may be a product, so only the time that is known to go elsewhere counts.
-    elsewhere = _share(facts, "idle", "waiting", "reading", "decoding")
+    elsewhere = Shares(job).shown_share("idle", "waiting", "reading", "decoding")
     return is_slowed and can_preload(facts) and not job.on_gpu and elsewhere <= 1 - LEAST_SHARE
 
 
@@ -70,7 +64,7 @@ def _runs_python_code(facts: Facts) -> bool:
     A job on a GPU is left alone: uncollected tensors would fill its memory, which is not measured.
     """
     assert facts.job
-    elsewhere = _share(facts, "computing", "idle", "waiting")
+    elsewhere = Shares(facts.job).shown_share("computing", "idle", "waiting")
     return facts.job.python and not facts.job.on_gpu and elsewhere <= 1 - LEAST_SHARE
 
 

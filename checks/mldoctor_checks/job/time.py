@@ -22,27 +22,27 @@ def call_overhead(facts: Facts) -> Iterator[Finding]:
     tracing and compiling after start-up, and PyTorch's loader starting its workers each epoch.
     """
     job = JobMetrics.of(facts)
-    if not job.has_stacks:
-        raise Skip(job.no_stacks)
+    if not job.sampled.has_stacks:
+        raise Skip(job.sampled.no_stacks)
     if job.unclaimed_share("predict-overhead") >= OVERHEAD_SHARE:
-        share = job.shown_share("predict-overhead")
+        share = job.sampled.shown_share("predict-overhead")
         yield Finding(
             "warning",
             f"Keras's predict() spends {share:.0%} of the job's time setting up, and not in the "
-            f"model{job.place('predict-overhead')}.",
+            f"model{job.sampled.place('predict-overhead')}.",
             ("Each call builds a data pipeline and callbacks, however small its input.",),
             Remedy(
                 "Call model.predict_on_batch(x) there, or pass all the samples to one predict() "
                 "with a large batch_size."
             ),
             share=share,
-            location=job.location("predict-overhead"),
+            location=job.sampled.location("predict-overhead"),
         )
     if job.unclaimed_share("compiling") >= OVERHEAD_SHARE:
-        share = job.shown_share("compiling")
+        share = job.sampled.shown_share("compiling")
         yield Finding(
             "warning",
-            f"The job spends {share:.0%} of its time tracing or compiling{job.place('compiling')}.",
+            f"The job spends {share:.0%} of its time tracing or compiling{job.sampled.place('compiling')}.",
             (
                 "It was still compiling near the end of the run, so it is probably compiling again "
                 "for each new shape or function.",
@@ -53,24 +53,24 @@ def call_overhead(facts: Facts) -> Iterator[Finding]:
                 "padding out of the result."
             ),
             share=share,
-            location=job.location("compiling"),
+            location=job.sampled.location("compiling"),
         )
     if job.restarts_workers:
         doings = ("starting-workers", "waiting-for-input")
         yield Finding(
             "warning",
-            f"The data loader keeps starting new workers{job.place(*doings)}.",
+            f"The data loader keeps starting new workers{job.sampled.place(*doings)}.",
             (
                 f"Starting them and waiting for them took "
-                f"{job.shown_share(*doings):.0%} of the job's time. "
+                f"{job.sampled.shown_share(*doings):.0%} of the job's time. "
                 f"At least {job.job.processes_started} processes started in {job.usage.seconds:.0f} s.",
             ),
             Remedy(
                 "Make the DataLoader once, with persistent_workers=True. If you change the dataset "
                 "between epochs, keep those values in shared memory, where the workers see them."
             ),
-            share=job.shown_share(*doings),
-            location=job.location(*doings),
+            share=job.sampled.shown_share(*doings),
+            location=job.sampled.location(*doings),
         )
 
 
@@ -82,8 +82,8 @@ def pattern(facts: Facts) -> Iterator[Finding]:
     A rule speaks only if it holds a measured share of the job's time.
     """
     job = JobMetrics.of(facts)
-    if not job.has_profile:
-        raise Skip(job.no_stacks)
+    if not job.sampled.has_profile:
+        raise Skip(job.sampled.no_stacks)
     yield from (hit.finding() for hit in job.hits)
 
 
@@ -101,10 +101,10 @@ def waiting_for_input(facts: Facts) -> Iterator[Finding]:
         raise Skip("it cannot be judged while the data loader keeps starting new workers")
     if job.input_bound:
         yield input_finding(job)
-    elif not (job.has_stacks or job.gpu_busy):
+    elif not (job.sampled.has_stacks or job.gpu_busy):
         # Counters show one busy reader or a slow disk, but not a Python job's wait for its workers.
         if job.job.python or job.usage.reading_share is None:
-            raise Skip(job.no_stacks)
+            raise Skip(job.sampled.no_stacks)
         if job.keeps_reading:
             raise Skip("one busy thread reads all the time, but too few of its files were seen")
 
@@ -139,13 +139,11 @@ def gpu(facts: Facts) -> Iterator[Finding]:
             share=job.usage.other_gpu_share,
         )
     elif job.gpu_starved and not job.explained:
+        place = job.sampled.place()
         yield Finding(
             "warning",
             f"The GPU is starved of work: it was busy only {job.usage.gpu_share or 0:.0%} of the time.",
-            (
-                job.use,
-                *([f"The CPU's time goes mostly to one line{job.place()}."] if job.place() else []),
-            ),
+            (job.use, *([f"The CPU's time goes mostly to one line{place}."] if place else [])),
             Remedy(
                 "Take .item(), .cpu() and printing out of the inner loop. For inference, use larger "
                 "batches too. In training, another batch size changes the result."
@@ -171,8 +169,8 @@ def gil(facts: Facts) -> Iterator[Finding]:
         raise Skip("the job runs no Python")
     job.skip_if_explained()
     job.skip_without_threads()
-    if not job.has_stacks and set(job.job.frameworks) & set(GPU_FRAMEWORKS):
-        raise Skip(job.no_stacks)
+    if not job.sampled.has_stacks and set(job.job.frameworks) & set(GPU_FRAMEWORKS):
+        raise Skip(job.sampled.no_stacks)
     if job.takes_turns:
         switches = job.shape.switches_per_s
         fix = (
@@ -188,7 +186,7 @@ def gil(facts: Facts) -> Iterator[Finding]:
             )
         yield Finding(
             "warning",
-            f"Python threads are taking turns for the GIL{job.place()}.",
+            f"Python threads are taking turns for the GIL{job.sampled.place()}.",
             (
                 f"{job.use} Its busiest thread had only {job.shape.busiest_thread_cpus:.1f}.",
                 *(
@@ -199,7 +197,7 @@ def gil(facts: Facts) -> Iterator[Finding]:
             ),
             Remedy(fix),
             share=job.idle_cores_share,
-            location=job.location(),
+            location=job.sampled.location(),
         )
 
 
@@ -219,7 +217,7 @@ def one_thread(facts: Facts) -> Iterator[Finding]:
         raise Skip("the job works on a GPU, which one thread usually feeds")
     if not job.one_thread:
         return
-    in_library = job.share("computing") >= 0.4 or not job.has_stacks
+    in_library = job.sampled.share("computing") >= 0.4 or not job.sampled.has_stacks
     held = [s for s in sizings(facts) if in_library and s.winner and s.threads == 1]
     names = tuple({name: None for s in held for name, asked in s.asked.items() if asked == 1})
     # Then blas.unoptimised names the cause.
@@ -229,14 +227,14 @@ def one_thread(facts: Facts) -> Iterator[Finding]:
     if names:
         yield Finding(
             "note" if launch(facts) or plain_blas else "warning",
-            f"One thread does the job's work while other cores are idle{job.place()}.",
+            f"One thread does the job's work while other cores are idle{job.sampled.place()}.",
             (job.use, f"{settings(facts, names)} limits its thread pool to one thread."),
             Remedy("Let each library use every core.", unset=names),
             share=job.idle_cores_share,
-            location=job.location(),
+            location=job.sampled.location(),
         )
     else:
-        in_python = job.shown_share("python")
+        in_python = job.sampled.shown_share("python")
         code = [f"{in_python:.0%} of its time is in Python code, or what that calls."]
         yield account(job, "The job uses one core.", code if in_python >= 0.5 else [])
 
@@ -282,7 +280,9 @@ def unexplained(facts: Facts) -> Iterator[Finding]:
                 "One busy thread reads all the time, so the others may be waiting for input."
             )
         state = " ".join(parts)
-        if job.has_profile and job.usage.cpus >= WORKING_CPUS:
+        if job.sampled.has_profile and job.usage.cpus >= WORKING_CPUS:
             yield account(job, state)
         else:
-            yield Finding("note", f"{state[:-1]}{job.place()}.", location=job.location())
+            yield Finding(
+                "note", f"{state[:-1]}{job.sampled.place()}.", location=job.sampled.location()
+            )

@@ -11,7 +11,6 @@ import psutil
 
 from ..commands.diagnose import examine
 from ..errors import ignoring
-from ..model.findings import Finding
 from ..model.report import Report
 from ..registry import Registry
 from ..report import shell, words
@@ -38,7 +37,7 @@ def run(arguments: argparse.Namespace) -> int:
 def unfixed(report: Report) -> Iterator[str]:
     """Describe each fault that no live line fixes, and what could not be examined."""
     for finding in report.failing("warning"):
-        if not _is_live(finding):
+        if not (finding.is_confirmed and finding.remedy and finding.remedy.settings):
             yield f"not fixed: {finding.summary} Run mldoctor for details."
     if failed := [check for check in report.checks if check.status == "failed"]:
         yield f"{words.count(len(failed), 'check')} could not run: {failed[0].reason}"
@@ -46,14 +45,6 @@ def unfixed(report: Report) -> Iterator[str]:
         yield f"not everything was examined: {report.left_out[0]}"
     if report.facts.untimed:
         yield f"no fix was tried: {report.facts.untimed}"
-
-
-def _is_live(finding: Finding) -> bool:
-    return _is_confirmed(finding) and bool(finding.remedy and finding.remedy.settings)
-
-
-def _is_confirmed(finding: Finding) -> bool:
-    return finding.trial is not None and finding.trial.verdict == "confirmed"
 
 
 def script(report: Report, dialect: str) -> Iterator[str]:
@@ -64,7 +55,7 @@ def script(report: Report, dialect: str) -> Iterator[str]:
     for finding, remedy in remedies:
         yield comment(f"{finding.id}: {finding.summary}")
         trial, changes = finding.trial, shell.lines(remedy, dialect)
-        if trial and _is_confirmed(finding) and finding.changes:
+        if trial and finding.is_confirmed and finding.changes:
             yield comment(f"Confirmed: {words.gain(trial)} on {trial.workload}")
             yield from map(comment, words.other_workloads(trial, only_slower=True))
             yield from changes

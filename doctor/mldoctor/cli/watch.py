@@ -8,7 +8,6 @@ import math
 import os
 import sys
 import time
-from pathlib import Path
 
 import psutil
 
@@ -51,29 +50,18 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _command(arguments: argparse.Namespace, options: Options, registry: Registry) -> int:
     with contextlib.ExitStack() as stack:
-        variables, observer, scratch = given_variables(), None, None
+        variables, observer = given_variables(), None
         if arguments.looks_inside:  # its files must be there before the job starts
-            scratch = stack.enter_context(Supervisor()).scratch
-            observer = Injection(scratch)
+            observer = Injection(stack.enter_context(Supervisor()).scratch)
             variables = observer.added_to(variables)
         with streams.original_stdout():
             child = Child(arguments.words, variables)
         _watch_and_report(child, observer, arguments, options, registry)
         child.allow_interrupt(False)
-        if scratch:
-            _stop_observers(scratch)
+        if observer:
+            observer.stop()
         status = child.wait()
     return end_like(status)
-
-
-def _stop_observers(scratch: str) -> None:
-    """An observer stops when its folder has gone.
-
-    `scratch` stays until the job ends: it is on the job's PYTHONPATH, so nobody else may make it anew.
-    """
-    with ignoring(OSError):
-        for folder in list(Path(scratch).iterdir()):
-            folder.rename(folder.with_suffix(".stopped"))
 
 
 def _watch_and_report(

@@ -15,8 +15,8 @@ from ..model.options import BUDGETS_S, Options, Progress
 from ..model.record import Record
 from ..process.deadline import Deadline
 from ..process.measurement_lock import taking_turns
+from ..process.numbered_progress import NumberedProgress
 from ..process.pool import WorkerPool, worker_pool
-from ..process.steps import Steps
 from ..registry import Registry, Selection
 
 LONGEST_WAIT_S = 900
@@ -28,7 +28,7 @@ class Session(Record, frozen=True, kw_only=True):
     options: Options
     registry: Registry
     selection: Selection
-    progress: Steps
+    progress: NumberedProgress
     pool: WorkerPool
     limits: Limits
     no_turn: str | None  # why nothing may be timed, if another mldoctor kept its turn
@@ -68,7 +68,7 @@ def open_session(
             options=replace(options, variables=registry.variables),
             registry=registry,
             selection=selection,
-            progress=Steps(progress, steps, Deadline(pool.deadline.remaining_s)),
+            progress=NumberedProgress(progress, steps, Deadline(pool.deadline.remaining_s)),
             pool=pool,
             limits=limits,
             no_turn=no_turn,

@@ -1,6 +1,5 @@
 """Makes the sides of an experiment from what the user gave: a command, environments or lists."""
 
-import contextlib
 import os
 import re
 import shutil
@@ -19,6 +18,7 @@ from ..environments.installation import Installation, read_installation
 from ..environments.links import entered
 from ..environments.mixes import Mixer
 from ..errors import CannotExamine, CannotRun, OutOfTime, UsageError
+from ..machine.files import read_bytes
 from ..model.environment import OWN_PYTHON, Environment
 from ..model.record import Record
 from ..process.command_line import given_variables, runnable, without_leading_variables
@@ -172,6 +172,4 @@ def _for_any_side(words: Sequence[str], sides: Sequence[Installation]) -> tuple[
 
 
 def _names_a_python(script: str | None) -> bool:
-    with contextlib.suppress(OSError), open(script or "", "rb") as file:
-        return bool(re.match(rb"#! ?\S*/python[\d.]*\s", file.readline(4096)))
-    return False
+    return bool(re.match(rb"#! ?\S*/python[\d.]*\s", read_bytes(script or "", 4096)))

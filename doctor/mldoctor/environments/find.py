@@ -9,6 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ..errors import CannotExamine, UsageError, ignoring
+from ..machine.files import read_bytes
 from ..model.record import Unknown
 from ..model.target import PROJECT, Command
 from .ownership import is_trusted
@@ -192,11 +193,7 @@ def _owner_of_pip(pip: str) -> str | Unknown:
 
 def _first_lines(path: str) -> list[str]:
     """The opening of a script, and nothing for a binary."""
-    try:
-        with open(path, "rb") as file:
-            head = file.read(2048)
-    except OSError:
-        return []
+    head = read_bytes(path, 2048)
     return os.fsdecode(head).splitlines()[:2] if head.startswith(b"#!") else []
 
 

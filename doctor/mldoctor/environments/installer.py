@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
-from ..errors import ignoring
+from ..machine.files import read_bytes
 from ..model.installer import CondaPackage, Installer, name_in
 from ..model.target import NATIVE_PACKAGE, Python
 from .projects import project_of
@@ -29,7 +29,7 @@ def find_installer(python: Python) -> Installer:
     return Installer(
         wheels=_wheels(python),
         conda=_conda_tool(prefix) if python.conda and project is None else None,
-        conda_forge=b"conda-forge" in _contents(python_record) if python_record else False,
+        conda_forge=b"conda-forge" in read_bytes(python_record) if python_record else False,
         conda_packages=tuple(_conda_packages(records, python)),
         project=project,
     )
@@ -39,7 +39,7 @@ def _wheels(python: Python) -> Literal["pip", "uv", "ensurepip", "system"]:
     if python.externally_managed and not os.environ.get("PIP_BREAK_SYSTEM_PACKAGES"):
         return "system"
     has_pip = any(package.name == "pip" for package in python.packages)
-    made_by_uv = re.search(rb"(?m)^uv *=", _contents(Path(python.prefix, "pyvenv.cfg")))
+    made_by_uv = re.search(rb"(?m)^uv *=", read_bytes(Path(python.prefix, "pyvenv.cfg")))
     # uv reads none of pip's settings, so in another environment it could miss a private index.
     if made_by_uv and shutil.which("uv"):
         return "uv"
@@ -48,7 +48,7 @@ def _wheels(python: Python) -> Literal["pip", "uv", "ensurepip", "system"]:
 
 def _conda_tool(prefix: Path) -> CondaTool:
     """The one that last changed the environment, if the user can run it."""
-    history = _contents(prefix / "conda-meta" / "history")
+    history = read_bytes(prefix / "conda-meta" / "history")
     lines = re.findall(rb"(?m)^# cmd: .*?(micromamba|mamba|conda)[^/\\ ]* [a-z-]", history)
     used = [tool for line in reversed(lines) for tool in CONDA_TOOLS if tool.encode() == line]
     # A shell function often stands for the program, and one of these variables then names it.
@@ -67,7 +67,7 @@ def _conda_packages(records: Iterable[Path], python: Python) -> Iterable[CondaPa
     for record, (name, version, build) in parts.items():
         holds = {name_in(name)} & same
         if alike := {other for other, its in others.items() if its.startswith(version)}:
-            folders = METADATA_FOLDER.findall(_contents(record))
+            folders = METADATA_FOLDER.findall(read_bytes(record))
             holds |= alike & {name_in(folder.decode()) for folder in folders}
         is_shown = holds & frameworks or NATIVE_PACKAGE.fullmatch(name)
         channel = _channel(record) if is_shown else ""
@@ -76,7 +76,7 @@ def _conda_packages(records: Iterable[Path], python: Python) -> Iterable[CondaPa
 
 def _channel(record: Path) -> str:
     """Name a public channel. Another one's name or address may be private."""
-    found = re.search(rb'"channel":\s*"([^"]+)"', _contents(record, RECORD_START_BYTES))
+    found = re.search(rb'"channel":\s*"([^"]+)"', read_bytes(record, RECORD_START_BYTES))
     if not found:
         return ""
     public = PUBLIC_CHANNEL.search(found[1].decode(errors="replace"))
@@ -86,9 +86,3 @@ def _channel(record: Path) -> str:
 def _parts(record: Path) -> list[str]:
     """Name, version and build."""
     return record.stem.rsplit("-", 2)
-
-
-def _contents(path: Path, most_bytes: int = -1) -> bytes:
-    with ignoring(OSError), path.open("rb") as file:
-        return file.read(most_bytes)
-    return b""

@@ -11,7 +11,7 @@ from ..decoding import read_text, read_toml, table_in
 from ..errors import UsageError, ignoring
 from ..model.installer import Project, name_in
 
-Declared = Iterator[tuple[str, tuple[str, ...]]]  # a dependency, and the options that select it
+Dependencies = Iterator[tuple[str, tuple[str, ...]]]  # a dependency, and the options that select it
 
 
 def project_of(prefix: Path) -> Project | None:
@@ -61,7 +61,7 @@ def _names(requirements: Any) -> list[str]:
     return [name_in(text) for text in requirements if isinstance(text, str)]
 
 
-def _in_pyproject(manifest: dict[str, Any]) -> Declared:
+def _in_pyproject(manifest: dict[str, Any]) -> Dependencies:
     """A later entry for the same name wins, so the main dependencies come last."""
     for group, requirements in table_in(manifest, "dependency-groups").items():
         yield from ((name, (f"--group={group}",)) for name in _names(requirements))
@@ -71,7 +71,7 @@ def _in_pyproject(manifest: dict[str, Any]) -> Declared:
     yield from ((name, ()) for name in _names(main))
 
 
-def _in_poetry(manifest: dict[str, Any]) -> Declared:
+def _in_poetry(manifest: dict[str, Any]) -> Dependencies:
     for group, table in table_in(manifest, "tool", "poetry", "group").items():
         yield from ((n, (f"--group={group}",)) for n in _names(table_in(table, "dependencies")))
     yield from ((name, ()) for name in _names(table_in(manifest, "tool", "poetry", "dependencies")))

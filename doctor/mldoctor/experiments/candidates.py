@@ -22,8 +22,8 @@ from ..model.record import known_or
 from ..model.report import Report
 
 # Those of one kind may share a run. A switch is kept or dropped whole.
-Kind = Literal["fix", "switch", "threads", "guess"]
-Candidates = dict[Changes, Kind]
+CandidateKind = Literal["fix", "switch", "threads", "guess"]
+Candidates = dict[Changes, CandidateKind]
 LEAST_WAITING_CPUS = 0.1
 
 
@@ -31,7 +31,7 @@ def candidates(report: Report, switches: Iterable[Changes]) -> Candidates:
     """List the changes to try, without those that are already in effect."""
     facts = report.facts
     assert facts.job
-    plausible: dict[Kind, Iterable[Changes]] = {
+    plausible: dict[CandidateKind, Iterable[Changes]] = {
         "fix": (finding.changes for finding in report.findings),
         "switch": switches,
         "threads": _thread_counts(facts, facts.job),

@@ -41,7 +41,7 @@ def combine(
         return findings, None
     benchmark = shared[0][0]
     group = [f for f, listed in zip(applied, benchmarks, strict=True) if benchmark in listed]
-    at_stake = [f for f in group if f.key in warnings and not _is_confirmed(f)]
+    at_stake = [f for f in group if f.key in warnings and not f.is_confirmed]
 
     @functools.cache
     def gain(changes: Changes, given: Changes) -> Trial:
@@ -67,7 +67,7 @@ def combine(
         elif trial.verdict == "inconclusive" and finding in at_stake:
             undecided[finding.key] = trial
     findings = _undecided([proved.get(id(finding), finding) for finding in findings], undecided)
-    needed = [finding for finding in group if _is_confirmed(finding) or id(finding) in proved]
+    needed = [finding for finding in group if finding.is_confirmed or id(finding) in proved]
     if len(needed) < 2:
         return findings, None
     together = gain(changes_of(needed), ())
@@ -84,8 +84,8 @@ def _undecided(findings: list[Finding], unclear: Mapping[tuple[str, ...], Trial]
 
 def _hidden(group: Sequence[Finding], gain_over: Callable[[Changes], Trial]) -> list[Finding]:
     """The findings that no trial confirmed alone, and without which the whole gain is not reached."""
-    confirmed = changes_of(filter(_is_confirmed, group))
-    doubtful = [finding for finding in group if not _is_confirmed(finding)]
+    confirmed = changes_of(finding for finding in group if finding.is_confirmed)
+    doubtful = [finding for finding in group if not finding.is_confirmed]
 
     def reaches_the_whole_gain(changes: Changes) -> bool | None:
         rest = gain_over(merged(confirmed, changes))
@@ -95,7 +95,3 @@ def _hidden(group: Sequence[Finding], gain_over: Callable[[Changes], Trial]) -> 
         return []
     needed = names_of(minimise(changes_of(doubtful), reaches_the_whole_gain))
     return [finding for finding in doubtful if needed & names_of(finding.changes)]
-
-
-def _is_confirmed(finding: Finding) -> bool:
-    return finding.trial is not None and finding.trial.verdict == "confirmed"

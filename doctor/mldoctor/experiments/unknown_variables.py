@@ -211,8 +211,7 @@ class Search:
         # A check may have seen the effect, a slow library or a small pool, without the cause.
         for index, earlier in enumerate(self._findings):
             blames_them = names_of(earlier.changes) & names_of(culprits)
-            is_proved = earlier.trial and earlier.trial.verdict == "confirmed"
-            is_effect = accounts_for(earlier, benchmark) and not is_proved
+            is_effect = accounts_for(earlier, benchmark) and not earlier.is_confirmed
             if blames_them or (
                 is_effect and not persists(earlier, culprits, changed, self._trials)
             ):

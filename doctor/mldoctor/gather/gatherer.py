@@ -19,7 +19,7 @@ from ..model.options import Options
 from ..model.plugin import Benchmark, Probe
 from ..model.record import Unknown, known_or, printable
 from ..model.target import Python
-from ..process.steps import Steps
+from ..process.numbered_progress import NumberedProgress
 from .devices import IN_USE
 from .gpu_load import under_load
 from .inspector import Inspector, suspects_first
@@ -33,7 +33,9 @@ INSPECTING_SHARE, STUDIES_SHARE, MEASURING_SHARE = 0.55, 0.5, 0.4
 
 
 class Gatherer:
-    def __init__(self, target: Target, limits: Limits, options: Options, progress: Steps) -> None:
+    def __init__(
+        self, target: Target, limits: Limits, options: Options, progress: NumberedProgress
+    ) -> None:
         self._target = target
         self._pool = target.pool
         self._options = options

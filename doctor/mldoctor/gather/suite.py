@@ -23,7 +23,7 @@ SHORT_BURST_S, BURST_S = 0.004, 0.012
 SECOND_LOOK_SHARE = 0.7  # of the expected rate
 LONG_ENOUGH_S = 0.3
 
-Wanted = tuple[Probe, Benchmark]
+ProbeBenchmark = tuple[Probe, Benchmark]
 
 
 def measure_cpu(target: Target, machine: Machine, deep: bool) -> tuple[Measurement, ...]:
@@ -39,9 +39,9 @@ def measure_cpu(target: Target, machine: Machine, deep: bool) -> tuple[Measureme
     return clock_rate, replace(together, threads=cpus, scaling={1: alone.rate, cpus: together.rate})
 
 
-def in_groups(wanted: Sequence[Wanted], may_alternate: bool) -> list[list[Wanted]]:
+def in_groups(wanted: Sequence[ProbeBenchmark], may_alternate: bool) -> list[list[ProbeBenchmark]]:
     """Group the benchmarks that do the same work in different libraries. The rest stand alone."""
-    groups: list[list[Wanted]] = []
+    groups: list[list[ProbeBenchmark]] = []
     for probe, benchmark in wanted:
         peers = (
             group
@@ -58,7 +58,11 @@ def in_groups(wanted: Sequence[Wanted], may_alternate: bool) -> list[list[Wanted
 
 
 def measure(
-    target: Target, limits: Limits, group: Sequence[Wanted], reference: Reference, deep: bool
+    target: Target,
+    limits: Limits,
+    group: Sequence[ProbeBenchmark],
+    reference: Reference,
+    deep: bool,
 ) -> dict[str, Measurement | WorkerError]:
     """Measure some benchmarks in alternation, so that a change in the machine's speed hits all."""
     found: dict[str, Measurement | WorkerError] = {}

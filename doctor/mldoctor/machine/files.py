@@ -1,4 +1,4 @@
-"""Reading /proc and /sys, any part of which may be missing or forbidden."""
+"""Reads files that may be missing or forbidden, such as those of /proc and /sys."""
 
 from pathlib import Path
 
@@ -9,6 +9,15 @@ def read(path: str | Path) -> str | None:
             return file.read().strip()
     except OSError:
         return None
+
+
+def read_bytes(path: str | Path, most: int = -1) -> bytes:
+    """Read the start of a file. It is empty if the file cannot be read."""
+    try:
+        with open(path, "rb") as file:
+            return file.read(most)
+    except OSError:
+        return b""
 
 
 def read_int(path: str | Path) -> int | None:

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 import psutil
 
 from ..model.record import printable
+from .files import read
 
 # The innermost launcher's comes first.
 RANKS = (
@@ -33,6 +34,11 @@ def program_name(pid: int) -> str:
         if first_word := re.match(r"[\w./-]+", process.name()):
             return printable(first_word.group())
     return "unknown"
+
+
+def only_ancestors_may_read() -> bool:
+    """Whether Linux's Yama keeps a process from reading the memory of any but its descendants."""
+    return read("/proc/sys/kernel/yama/ptrace_scope") == "1"
 
 
 def other_ranks(pid: int, candidates: Iterable[int]) -> set[int]:

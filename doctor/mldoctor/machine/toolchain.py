@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ..errors import ignoring
 from ..model.machine import Tool
+from .files import read_bytes
 
 VERSION = r"\d+(?:\.\d+)*"
 HEADER_BYTES = 1 << 14
@@ -75,6 +76,4 @@ def _defined(headers: Iterable[Path], *macros: str) -> list[int]:
 
 
 def _start_of(path: Path) -> str:
-    with ignoring(OSError), path.open("rb") as file:
-        return file.read(HEADER_BYTES).decode("ascii", "replace")
-    return ""
+    return read_bytes(path, HEADER_BYTES).decode("ascii", "replace")

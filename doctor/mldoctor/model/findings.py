@@ -161,6 +161,10 @@ class Finding(Record, frozen=True):
         return self.remedy.changes if self.remedy else ()
 
     @property
+    def is_confirmed(self) -> bool:
+        return self.trial is not None and self.trial.verdict == "confirmed"
+
+    @property
     def is_background(self) -> bool:
         """Whether it concerns nearly everyone, and no cost was measured here."""
         has_cost = self.trial is not None and self.trial.shows_loss

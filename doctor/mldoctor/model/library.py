@@ -17,7 +17,7 @@ Role = Literal[
     "interpreter", "core", "blas", "gpu", "device", "own-kernels", "incidental", "companion"
 ]
 VariableRole = Literal["switch", "choice", "threads", "result", "device"]
-Condition = Literal["apple", "cores", "linux", "quota", "smt"]
+MachineCondition = Literal["apple", "cores", "linux", "quota", "smt"]
 Subject = Literal["instructions", "jit", "allocator", "debugging", "protobuf", "gpu"]
 # In the order in which the patterns for them are tried.
 Doing = Literal[
@@ -35,11 +35,11 @@ Doing = Literal[
 ]
 
 
-class Row(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class LibraryTable(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """A table of library.toml. Once it is loaded, each benchmark in it has its whole id."""
 
 
-class ThreadPool(Row, frozen=True, kw_only=True):
+class ThreadPool(LibraryTable, frozen=True, kw_only=True):
     benchmarks: tuple[str, ...]  # that show what its threads are worth, large work first
     rank: int = 100  # among the libraries: large work first, small work last
     variables: tuple[str, ...] = ()  # that size a pool of its own, strongest first
@@ -48,7 +48,7 @@ class ThreadPool(Row, frozen=True, kw_only=True):
     fits_quota: bool = False
 
 
-class ImportIf(Row, frozen=True, kw_only=True):
+class ImportIf(LibraryTable, frozen=True, kw_only=True):
     """More reasons to import a library that is otherwise known from its metadata alone."""
 
     other_build: bool = False  # it is not a wheel that was published for Linux
@@ -56,7 +56,7 @@ class ImportIf(Row, frozen=True, kw_only=True):
     installed: tuple[str, ...] = ()  # one of these distributions is
 
 
-class StackPattern(Row, frozen=True, kw_only=True):
+class StackPattern(LibraryTable, frozen=True, kw_only=True):
     """What a stack sample shows a thread to be doing. Any of frame, leaf and line may match."""
 
     doing: Doing
@@ -67,7 +67,7 @@ class StackPattern(Row, frozen=True, kw_only=True):
     before: Doing | None = None  # try it earlier than its own kind
 
 
-class Setting(Row, frozen=True, kw_only=True):
+class Setting(LibraryTable, frozen=True, kw_only=True):
     """A variable or a state that slows work down when it is left on."""
 
     check: Subject
@@ -88,13 +88,13 @@ class Setting(Row, frozen=True, kw_only=True):
     library: str = ""  # filled in for it
 
 
-class Regression(Row, frozen=True, kw_only=True):
+class Regression(LibraryTable, frozen=True, kw_only=True):
     packages: tuple[str, ...]
     range: str
     effect: str
     fix: str
     source: str
-    when: tuple[Condition, ...] = ()
+    when: tuple[MachineCondition, ...] = ()
     applies: str = ""  # a function of checks.py, as one more condition
     needs_probe: bool = False  # that function reads the probe's answer
     rewrite: tuple[str, ...] = ()  # the slow benchmark, and the better way to write it
@@ -102,7 +102,7 @@ class Regression(Row, frozen=True, kw_only=True):
     benchmark: str = ""
 
 
-class Declared(Row, frozen=True, kw_only=True):
+class Declared(LibraryTable, frozen=True, kw_only=True):
     """The parts of library.toml that are used as they are written."""
 
     title: str

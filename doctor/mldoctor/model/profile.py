@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from .foreign import Message, Own
 from .record import Record
 
-Role = Literal["main", "thread", "loader"]
+ThreadRole = Literal["main", "thread", "loader"]
 Origin = Literal["user", "library", "python", "compiled"]
 
 IDLE_IN_CALL = "idle-in-call"  # a thread other than the main one waits inside a library's call
@@ -69,7 +69,7 @@ class Match(Record, frozen=True):
 class Activity(Record, frozen=True, omit_defaults=True):
     """The stack samples that found one kind of thread doing one thing, from one line."""
 
-    role: Role  # a main thread, another thread, or a data loader's worker
+    role: ThreadRole  # a main thread, another thread, or a data loader's worker
     doing: Own  # one of model/library.py's Doing, or else python
     place: str  # the innermost line of the user's own code, if there is one
     samples: int
@@ -84,6 +84,10 @@ class Activity(Record, frozen=True, omit_defaults=True):
     @property
     def weight(self) -> float:
         return max(self.samples if self.seconds is None else self.seconds, 0)
+
+    @property
+    def is_asleep(self) -> bool:
+        return self.doing in ASLEEP
 
 
 class Sample(Record, frozen=True, eq=False):
@@ -110,7 +114,7 @@ class Phase(Record, frozen=True):
         idle = [activity for activity in main if activity.doing == "idle"]
         working = [activity for activity in main if activity.doing != "idle"]
         threads = [a for a in self.activities if a.role == "thread"]
-        threads = [a for a in threads if a.doing not in ASLEEP or a.doing == IDLE_IN_CALL]
+        threads = [a for a in threads if not a.is_asleep or a.doing == IDLE_IN_CALL]
         idle_s, threads_s = _total(idle), _total(threads)
         has_workers = _total(main) > SEVERAL_PROCESSES * self.seconds
         unexplained_s = max(idle_s - threads_s - (_total(working) if has_workers else 0), 0)

@@ -8,7 +8,7 @@ from .record import Record
 
 # What was measured of a line's calls. job/calls.py of the checks defines each.
 Measure = Literal["repeated", "short", "small", "tiny", "growing", "same-size", "same-arguments"]
-Need = Literal["one-core", "gpu", "idle-gpu", "idle-cpu", "busy-parent"]
+Situation = Literal["one-core", "gpu", "idle-gpu", "idle-cpu", "busy-parent"]
 
 # What to write in place of each key that read the job's source.
 REMOVED_KEYS = {
@@ -54,7 +54,7 @@ class Rule(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):
     seen_sets_share: bool = True  # False for values that show in only a part of the slow code
     trial: str = ""  # the function of the replay file that runs the operation with the fix
     least_share: float = 0.15  # of the time; a loss of this much is a slowdown of about 1.2×
-    needs: Need | None = None
+    needs: Situation | None = None
     general: bool = False  # it gives way to the other rules
     severity: Literal["warning", "note"] = "warning"
 

@@ -15,8 +15,8 @@ CLAUSE = re.compile(r"(==|!=|<=|>=|~=|<|>|=)?((?:\d+!)?\w[\w.+*]*|\*)")
 IN_BRACKETS = re.compile(r"""(\w+)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^,\s\]]+))""")
 PACKAGE_FILE = re.compile(r"([\w.+-]+)-([^-/]+)-([^-/]+)\.(?:conda|tar\.bz2)(?:#\S*)?")
 PYTHON_BUILD = re.compile(r"py(\d|h|_)")  # as in py311h1a2b_0, pyhd8ed1ab_0 and cpu_py3.12_0
-Part = tuple[int, float | str]  # letters sort before numbers
-ZERO: Part = (1, 0)
+VersionPart = tuple[int, float | str]  # letters sort before numbers
+ZERO: VersionPart = (1, 0)
 
 
 class MatchSpec(Record, frozen=True, kw_only=True):
@@ -88,7 +88,7 @@ def _holds(clause: str, version: str) -> bool:
     return holds.get(operator, order == 0 or holds.get(operator[0], False))
 
 
-def _components(version: str) -> list[list[Part]]:
+def _components(version: str) -> list[list[VersionPart]]:
     """The epoch, then the runs of digits and of letters between each two dots."""
     epoch, _, public = version.lower().partition("+")[0].rpartition("!")
     components = []
@@ -98,12 +98,12 @@ def _components(version: str) -> list[list[Part]]:
     return components
 
 
-def _part(run: str) -> Part:
-    special: dict[str, Part] = {"post": (1, math.inf), "dev": (0, "")}
+def _part(run: str) -> VersionPart:
+    special: dict[str, VersionPart] = {"post": (1, math.inf), "dev": (0, "")}
     return (1, int(run)) if run.isdecimal() else special.get(run, (0, run))
 
 
-def _compare(ours: list[list[Part]], theirs: list[list[Part]]) -> int:
+def _compare(ours: list[list[VersionPart]], theirs: list[list[VersionPart]]) -> int:
     for left, right in zip_longest(ours, theirs, fillvalue=[ZERO]):
         for a, b in zip_longest(left, right, fillvalue=ZERO):
             if a != b:

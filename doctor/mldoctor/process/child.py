@@ -14,6 +14,7 @@ from collections.abc import Callable, Mapping, Sequence
 from types import FrameType
 
 from ..errors import CannotRun
+from ..machine.processes import only_ancestors_may_read
 from .command_line import runnable, safe_name
 from .group_signals import GroupSignals
 
@@ -133,7 +134,7 @@ def _start(command: Sequence[str], variables: Mapping[str, str]) -> subprocess.P
         # While it is ignored, the system throws away the status of every child.
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         steps.append(functools.partial(signal.signal, signal.SIGCHLD, signal.SIG_IGN))
-    if _only_ancestors_may_read():
+    if only_ancestors_may_read():
         steps.append(_readable_by(os.getpid()))
 
     def prepare() -> None:
@@ -171,12 +172,6 @@ def _is_over_cpu_limit() -> bool:
         limit_s = resource.getrlimit(resource.RLIMIT_CPU)[0]
         # With each SIGXCPU, Linux raises the limit by a second.
         return limit_s != resource.RLIM_INFINITY and time.process_time() >= limit_s - 1.1
-    return False
-
-
-def _only_ancestors_may_read() -> bool:
-    with contextlib.suppress(OSError), open("/proc/sys/kernel/yama/ptrace_scope") as file:
-        return file.read().strip() == "1"
     return False
 
 

@@ -20,7 +20,7 @@ START_TIMEOUT_S = 20.0
 CALL_TIMEOUT_S = 20.0
 EARLY_IMPORT_S = 3.0  # after this, an early import is begun again with its proper time limit
 
-Path = str | os.PathLike[str]
+WorkerFile = str | os.PathLike[str]
 
 
 @contextlib.contextmanager
@@ -118,7 +118,7 @@ class WorkerPool:
     def call(
         self,
         worker: Worker,
-        file: Path,
+        file: WorkerFile,
         function: str,
         *arguments: Any,
         timeout_s: float = CALL_TIMEOUT_S,
@@ -132,7 +132,7 @@ class WorkerPool:
     def call_once(
         self,
         environment: Environment,
-        file: Path,
+        file: WorkerFile,
         function: str,
         *arguments: Any,
         timeout_s: float = CALL_TIMEOUT_S,

@@ -4,7 +4,7 @@ import ipaddress
 import re
 from collections.abc import Callable, Collection
 
-Rule = tuple[re.Pattern[str], str | Callable[[re.Match[str]], str]]
+Replacement = tuple[re.Pattern[str], str | Callable[[re.Match[str]], str]]
 
 PUBLIC_SITES = re.compile(
     r"(?i)([\w-]+\.)*(github\.com|(python|pytorch|numpy|scipy|tensorflow|scikit-learn)\.org|nvidia\.com)"
@@ -30,7 +30,7 @@ def _url(match: re.Match[str]) -> str:
     return f"{scheme}{'<secret>@' if at else ''}{host}{slash}{path}"
 
 
-def _rules(*rules: tuple[str, str | Callable[[re.Match[str]], str]]) -> list[Rule]:
+def _rules(*rules: tuple[str, str | Callable[[re.Match[str]], str]]) -> list[Replacement]:
     return [(re.compile(pattern), replacement) for pattern, replacement in rules]
 
 
@@ -71,7 +71,7 @@ ADDRESS = re.compile(
 BEFORE_A_VERSION = re.compile(r"(?i)([<>=~!]=|[<>]|version |\.so\.)$")
 
 
-def applied(rules: list[Rule], text: str) -> str:
+def applied(rules: list[Replacement], text: str) -> str:
     for pattern, replacement in rules:
         text = pattern.sub(replacement, text)
     return text

@@ -81,11 +81,11 @@ class Redactor:
             for value, mark in echoes.items()
             if value not in names and value.lower() not in self._words
         } | self._secrets
-        self._homes: list[patterns.Rule] = [
+        self._homes: list[patterns.Replacement] = [
             (re.compile(rf"(?<![\w.-]){re.escape(home)}(?![\w-]|\.\w)"), "~")
             for home in sorted(private.homes, key=len, reverse=True)
         ]
-        self._names: list[patterns.Rule] = [
+        self._names: list[patterns.Replacement] = [
             (self._name_pattern(name), "<host>" if name in private.hosts else "<user>")
             for name in sorted(names, key=len, reverse=True)
         ]

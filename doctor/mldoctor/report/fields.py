@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from ..model.foreign import Kind
 
 T = TypeVar("T")
-Change = Callable[[str, Kind, str], str]  # from a text, its kind and its key
+TextChange = Callable[[str, Kind, str], str]  # from a text, its kind and its key
 
 # In a probe's answer, whose keys a plugin chose.
 PRIVATE_KEYS = re.compile(
@@ -22,12 +22,12 @@ PRIVATE_KEYS = re.compile(
 VERSION_KEYS = re.compile(r"(?i)version|driver|release|runtime|build")
 
 
-def with_changed_text(value: T, change: Change) -> T:
+def with_changed_text(value: T, change: TextChange) -> T:
     """A copy of a record, with every text in it changed."""
     return typing.cast(T, _changed(value, change, Kind.NAME, ""))
 
 
-def _changed(value: Any, change: Change, kind: Kind, key: str) -> Any:
+def _changed(value: Any, change: TextChange, kind: Kind, key: str) -> Any:
     if isinstance(value, str):
         return change(value, kind, key)
     if isinstance(value, msgspec.Struct):
@@ -42,7 +42,7 @@ def _changed(value: Any, change: Change, kind: Kind, key: str) -> Any:
     return value
 
 
-def _answer(key: str, value: Any, change: Change) -> Any:
+def _answer(key: str, value: Any, change: TextChange) -> Any:
     """One entry of a probe's answer, where only the key says what it is."""
     if PRIVATE_KEYS.fullmatch(key) and not isinstance(value, bool | None):
         return "<secret>"

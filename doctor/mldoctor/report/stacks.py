@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from ..model.profile import ASLEEP, Frame, Stack
+from ..model.profile import Frame, Stack
 from ..model.record import Record
 from ..model.report import Report
 from . import words
@@ -36,7 +36,7 @@ def profiles(report: Report) -> Iterator[StackTimes]:
     parts = {
         "After start-up": job.profile,
         "In the loader's workers": [a for a in later if a.role == "loader"],
-        "In other threads": [a for a in later if a.role == "thread" and a.doing not in ASLEEP],
+        "In other threads": [a for a in later if a.role == "thread" and not a.is_asleep],
         "With compiled code": list(job.compiled),
         "Start-up and imports": [
             *start_up,

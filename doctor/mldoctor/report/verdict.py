@@ -12,9 +12,9 @@ from ..model.record import Record, Unknown
 from ..model.report import GATE, Comparison, Report
 from .words import count, some, times
 
-Mark = Literal["✓", "?", "·"]
+Sign = Literal["✓", "?", "·"]
 
-TICK: Mark = "✓"
+TICK: Sign = "✓"
 NEXT_STEP = (
     "This covers the environment, not your code. For a slow job, run: mldoctor watch -- COMMAND"
 )
@@ -27,19 +27,19 @@ PROVE_THE_REWRITE = (
 BUILD_CHECKS = ("build.", "blas.")  # the groups of checks that find a slow build
 
 
-class Verdict(Record, frozen=True, kw_only=True):
+class ReportVerdict(Record, frozen=True, kw_only=True):
     text: str
-    mark: Mark | None = None  # None if the text only counts the warnings and errors
+    mark: Sign | None = None  # None if the text only counts the warnings and errors
     finding: Finding | None = None  # the note that the text repeats
     next_step: str | None = None
 
 
-def verdict(report: Report) -> Verdict:
+def verdict(report: Report) -> ReportVerdict:
     severities = [finding.severity for finding in report.findings]
     faults = [count(severities.count(s), s) for s in ("error", "warning") if s in severities]
     if report.comparison:
         answer = (
-            Verdict(text=" and ".join(faults))
+            ReportVerdict(text=" and ".join(faults))
             if faults
             else _of_comparison(report, report.comparison)
         )
@@ -48,7 +48,7 @@ def verdict(report: Report) -> Verdict:
         return _of_tuning(report.tuning, report.findings)
     step = PROVE_THE_REWRITE if any(map(_asks_for_a_rewrite, report.findings)) else None
     if faults:
-        return Verdict(text=" and ".join(faults), next_step=step)
+        return ReportVerdict(text=" and ".join(faults), next_step=step)
     if report.facts.job:  # a tick is for an environment, and a job's own code can always be slow
         return replace(_of_job(report, report.facts.job), next_step=step)
     return _of_environment(report)
@@ -128,12 +128,12 @@ def may_be_a_fault(finding: Finding) -> bool:
     return trial.high is None or trial.high >= experiment.at_least
 
 
-def _unless_in_doubt(report: Report, found: str, all_clear: str) -> tuple[Mark, str]:
+def _unless_in_doubt(report: Report, found: str, all_clear: str) -> tuple[Sign, str]:
     doubt = next(doubts(report), None)
     return ("?", f"{found}, but {doubt}.") if doubt else (TICK, all_clear)
 
 
-def _of_environment(report: Report) -> Verdict:
+def _of_environment(report: Report) -> ReportVerdict:
     facts = report.facts
     if measured := not facts.untimed and _libraries(report, (m.id for m in facts.benchmarks)):
         all_clear = f"No slowdown found in what was measured: {measured}."
@@ -145,7 +145,7 @@ def _of_environment(report: Report) -> Verdict:
     if facts.python.optimised is False:
         all_clear += " Python itself is not an optimised build."
     mark, text = _unless_in_doubt(report, "No fault was found", all_clear)
-    return Verdict(mark=mark, text=text, next_step=NEXT_STEP)
+    return ReportVerdict(mark=mark, text=text, next_step=NEXT_STEP)
 
 
 def _libraries(report: Report, ids: Iterable[str]) -> str:
@@ -155,68 +155,70 @@ def _libraries(report: Report, ids: Iterable[str]) -> str:
     return some(titles, most=len(titles))
 
 
-def _of_comparison(report: Report, comparison: Comparison) -> Verdict:
+def _of_comparison(report: Report, comparison: Comparison) -> ReportVerdict:
     if gate := next((check for check in report.checks if check.id == GATE), None):
-        return Verdict(mark=TICK if gate.status == "passed" else "?", text=str(gate.reason))
+        return ReportVerdict(mark=TICK if gate.status == "passed" else "?", text=str(gate.reason))
     if comparison.of != "benchmarks" and report.findings:
         last = report.findings[-1]
         is_decided = last.trial and last.trial.sides and last.trial.verdict in DECIDED
-        return Verdict(mark="·" if is_decided else "?", text=last.summary, finding=last)
+        return ReportVerdict(mark="·" if is_decided else "?", text=last.summary, finding=last)
     if report.tuning and report.tuning.unfinished:
         why = report.tuning.unfinished
-        return Verdict(mark="?", text=f"Could not tell which is faster: {why}.")
+        return ReportVerdict(mark="?", text=f"Could not tell which is faster: {why}.")
     if report.tuning:
         within = f"to within {CLEAR_LOSS}× in {report.tuning.measure}"
         found = f"Your command runs equally fast in both, {within}"
         mark, text = _unless_in_doubt(report, found, f"{found}.")
-        return Verdict(mark=mark, text=text)
+        return ReportVerdict(mark=mark, text=text)
     if comparison.gaps:
-        return Verdict(mark="?", text="Could not tell what causes the gaps below.")
+        return ReportVerdict(mark="?", text="Could not tell what causes the gaps below.")
     if not comparison.alike:
-        return Verdict(
+        return ReportVerdict(
             mark="?", text="Could not tell which is faster: no timings could be compared."
         )
     found = "No difference was found in the benchmarks"
     if any(finding.side for finding in report.findings):
-        return Verdict(mark="?", text="No cause was found for the differences in the notes.")
+        return ReportVerdict(mark="?", text="No cause was found for the differences in the notes.")
     measured = _libraries(report, comparison.alike)
     mark, text = _unless_in_doubt(
         report, found, f"{found} of {measured}." if measured else f"{found}."
     )
-    return Verdict(mark=mark, text=text)
+    return ReportVerdict(mark=mark, text=text)
 
 
-def _with_next_step(answer: Verdict, comparison: Comparison) -> Verdict:
+def _with_next_step(answer: ReportVerdict, comparison: Comparison) -> ReportVerdict:
     if comparison.untested and comparison.of != "command":
         return replace(answer, next_step=FIND_THE_PACKAGE)
     return answer
 
 
-def _of_job(report: Report, job: Job) -> Verdict:
+def _of_job(report: Report, job: Job) -> ReportVerdict:
     if isinstance(job.steady, Unknown):
-        return Verdict(mark="?", text=f"Could not tell what limits the job: {job.steady.reason}.")
+        return ReportVerdict(
+            mark="?", text=f"Could not tell what limits the job: {job.steady.reason}."
+        )
     # A note with a trial is shown whole, since its fix must not be read without the outcome.
     first = next((finding for finding in report.findings if not finding.trial), None)
     if first is None or not first.id.startswith(JOB_CHECKS):
-        return Verdict(mark="?", text="Could not tell what limits the job.")
+        return ReportVerdict(mark="?", text="Could not tell what limits the job.")
     if first.remedy is None:
-        return Verdict(mark="?", text=first.summary, finding=first)
-    return Verdict(mark="·", text=f"{first.summary} {first.remedy.text}", finding=first)
+        return ReportVerdict(mark="?", text=first.summary, finding=first)
+    return ReportVerdict(mark="·", text=f"{first.summary} {first.remedy.text}", finding=first)
 
 
-def _of_tuning(tuning: Tuning, findings: Sequence[Finding]) -> Verdict:
+def _of_tuning(tuning: Tuning, findings: Sequence[Finding]) -> ReportVerdict:
     if tuning.unfinished:
-        return Verdict(
+        return ReportVerdict(
             mark="?", text=f"Could not tell whether anything helps: {tuning.unfinished}."
         )
     trials = [finding.trial for finding in findings if finding.trial]
     if unsafe := [trial for trial in trials if trial.verdict == "unsafe"]:
         was_faster = any((trial.speedup or 0) > CONFIRMED_ABOVE for trial in unsafe)
         what = "made the job faster, but it" if was_faster else "that was tried"
-        return Verdict(mark="·", text=f"A change {what} is not safe (see the notes).")
+        return ReportVerdict(mark="·", text=f"A change {what} is not safe (see the notes).")
     if any(trial.verdict == "inconclusive" for trial in trials):
         text = "A change may make the job faster, but that could not be confirmed (see the notes)."
-        return Verdict(mark="?", text=text)
+        return ReportVerdict(mark="?", text=text)
     if not tuning.attempts:
-        return Verdict(mark="·", text="The job has no thread pool or suspect setting to try.")
-    return Verdict(mark="·", text="No setting that was tried made the job faster.")
+        return ReportVerdict(mark="·", text="The job has no thread pool or suspect setting to try.")
+    return ReportVerdict(mark="·", text="No setting that was tried made the job faster.")

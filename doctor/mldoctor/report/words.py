@@ -75,7 +75,8 @@ def gain(trial: Trial) -> str:
 def _interval(low: float, high: float) -> str:
     if 0 < high < 1:
         low, high = 1 / high, 1 / max(low, 1e-9)
-    return f"{times(low)}–{times(high)}×"
+    is_narrow = low < high < 2 and times(low) == times(high)
+    return f"{low:.2f}–{high:.2f}×" if is_narrow else f"{times(low)}–{times(high)}×"
 
 
 def is_shown_as_time(unit: str) -> bool:

@@ -15,7 +15,7 @@ from ..process.worker import Worker
 NAME_AND_EXTRAS = re.compile(r"([\w.-]*)\s*(?:\[(.*?)\])?")
 FOR_EXTRA = re.compile(r"""\bextra\s*==\s*["']([^"']+)""")
 
-Wanted = tuple[str, str]  # a distribution, and one of its extras or ""
+NameAndExtra = tuple[str, str]  # a distribution, and one of its extras or ""
 
 
 def required_libraries(
@@ -41,7 +41,7 @@ def required_libraries(
 
 
 def _with_dependencies(texts: list[str], pool: WorkerPool, worker: Worker) -> set[str]:
-    found: set[Wanted] = set()
+    found: set[NameAndExtra] = set()
     while new := {wanted for text in texts for wanted in _wanted_by(text)} - found:
         found |= new
         names = sorted({name for name, _ in new})
@@ -55,7 +55,7 @@ def _with_dependencies(texts: list[str], pool: WorkerPool, worker: Worker) -> se
     return {name for name, _ in found}
 
 
-def _wanted_by(requirement: str) -> Iterator[Wanted]:
+def _wanted_by(requirement: str) -> Iterator[NameAndExtra]:
     name, extras = NAME_AND_EXTRAS.findall(requirement)[0]
     for extra in ("", *extras.split(",")):
         yield canonicalize_name(name), canonicalize_name(extra.strip())

@@ -9,7 +9,7 @@ import regex
 
 from ..errors import UsageError
 from ..model.foreign import foreign
-from .units import MULTIPLES, UNIT, Kind, kind_of_label, label_before, seconds_in
+from .units import MULTIPLES, UNIT, TimeOrRate, kind_of_label, label_before, seconds_in
 
 NUMBER = re.compile(r"(?:\d{1,3}(?:,\d{3})+(?![\d,])|\d+)(?:[.,]\d+)?(?:e[+-]?\d+)?|\.\d+", re.I)
 CLOCK = re.compile(r"(?:(\d+):)?(\d+)[:m](\d+(?:\.\d+)?)s?")
@@ -17,7 +17,7 @@ MATCH_S = 1.0  # for one line
 
 
 class Metric:
-    def __init__(self, pattern: str, kind: Kind | None = None) -> None:
+    def __init__(self, pattern: str, kind: TimeOrRate | None = None) -> None:
         """`kind` is for numbers whose unit does not say what they are."""
         try:
             # Unlike re, this library can give up on a pattern that backtracks for hours.
@@ -28,7 +28,7 @@ class Metric:
             ) from None
         self._given_kind = kind
         # How the first number was printed, and so how a report shows them all.
-        self.kind: Kind | None = None
+        self.kind: TimeOrRate | None = None
         self.has_unit = False
 
     def spans(self, line: str) -> list[tuple[int, int]]:
@@ -51,7 +51,7 @@ class Metric:
 
     def _rate(self, line: str, start: int, end: int) -> float | None:
         text, unit = line[start:end], UNIT.match(line, end)
-        kind: Kind | None
+        kind: TimeOrRate | None
         if clock := CLOCK.fullmatch(text):
             parts = enumerate(clock.groups())
             kind, value = "time", sum(float(part or 0) * 60 ** (2 - n) for n, part in parts)
@@ -75,7 +75,7 @@ class Metric:
         return value if kind == "rate" else 1 / value
 
 
-def _kind_by_words(before: str) -> Kind | None:
+def _kind_by_words(before: str) -> TimeOrRate | None:
     """The user has said that this number is a speed, so any word of its label may tell."""
     label = label_before(re.split(r"[,;|\d]", before)[-1])
     ends = [word.end() for word in re.finditer(r"[a-z]+", label)]

@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-Kind = Literal["time", "rate"]
+TimeOrRate = Literal["time", "rate"]
 
 SECONDS = {
     "ns|nanoseconds?": 1e-9,
@@ -24,7 +24,7 @@ RATE_UNIT = (
 # What follows a number: "ms/step" is a time, and "it/s" a rate.
 UNIT = re.compile(rf"(?:{RATE_UNIT}|\s?(?P<time>{TIME_UNIT})(?:/[A-Za-z]+)?){NOT_A_LABEL}")
 # The word before a number, such as train_runtime or samples_per_second.
-LABELS: dict[Kind, re.Pattern[str]] = {
+LABELS: dict[TimeOrRate, re.Pattern[str]] = {
     "rate": re.compile(rf"(?:(?:/|per[ _]){TIME_UNIT}|(?<![a-z])(?:throughput|speed|[fiqst]ps))$"),
     "time": re.compile(
         r"(?<![a-z])(?:(?:run|wall)?time|took|elapsed|latency|duration|eta|seconds|secs?|ms)(?:[ _(]+m?s)?$|_s$"
@@ -36,7 +36,7 @@ def seconds_in(unit: str) -> float:
     return next(size for names, size in SECONDS.items() if re.fullmatch(names, unit, re.I))
 
 
-def kind_of_label(label: str) -> Kind | None:
+def kind_of_label(label: str) -> TimeOrRate | None:
     return next((kind for kind, pattern in LABELS.items() if pattern.search(label)), None)
 
 

@@ -5,6 +5,7 @@ from typing import Any, Dict
 import cupy
 
 from mldoctor_worker import accelerator
+from mldoctor_worker.serve import brief
 
 
 def probe() -> Dict[str, Any]:
@@ -15,7 +16,7 @@ def probe() -> Dict[str, Any]:
         support["runtime"] = f"{major}.{minor // 10}"
         support["visible"] = runtime.getDeviceCount()
     except Exception as error:
-        support.update(visible=0, message=accelerator.brief(error))
+        support.update(visible=0, message=brief(error))
 
     def product() -> float:
         ones = cupy.ones((8, 8), "float32")

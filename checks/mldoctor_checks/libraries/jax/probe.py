@@ -13,6 +13,7 @@ import numpy
 
 from mldoctor_worker import accelerator, native
 from mldoctor_worker.arrays import random
+from mldoctor_worker.serve import brief
 from mldoctor_worker.timing import Workload
 
 
@@ -39,7 +40,7 @@ def _gpu() -> Dict[str, Any]:
         if build != "cpu":
             support["visible"] = sum(device.platform != "cpu" for device in jax.devices(platform))
     except RuntimeError as error:
-        support["message"] = accelerator.brief(error)
+        support["message"] = brief(error)
         jax.config.update("jax_platforms", "cpu")
     return accelerator.tried(
         support, lambda: small_product(platform), lambda: small_convolution(platform)

@@ -9,6 +9,7 @@ from typing import Any, Dict
 import torch
 
 from mldoctor_worker import accelerator, blas, native
+from mldoctor_worker.serve import brief
 from mldoctor_worker.timing import Workload
 
 from . import on_device
@@ -80,7 +81,7 @@ def _gpu() -> Dict[str, Any]:
             "visible": getattr(torch, kind).device_count() if count is None else count,
             "architectures": getattr(torch.cuda, "get_arch_list", list)() if cuda else [],
         }
-    support["message"] = accelerator.brief(caught[0].message) if caught else None
+    support["message"] = brief(caught[0].message) if caught else None
     return accelerator.tried(support, lambda: small_product(kind), lambda: small_convolution(kind))
 
 

@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from ...errors import CannotExamine
+from ...errors import CannotExamine, ignoring
 from ...libraries.installed import installed_libraries
 from ...model.foreign import foreign_error, shortened
 from ...model.job import Job
@@ -59,6 +59,15 @@ class Injection:
             raise CannotExamine(
                 f"--deep needs a temporary folder: {foreign_error(error)}"
             ) from None
+
+    def stop(self) -> None:
+        """An observer stops when its folder has gone.
+
+        The folder above stays until the job ends: it is on the job's PYTHONPATH, so nobody else may
+        make it anew.
+        """
+        with ignoring(OSError):
+            self._folder.rename(self._folder.with_suffix(".stopped"))
 
     def added_to(self, variables: Mapping[str, str]) -> dict[str, str]:
         folders = filter(None, [str(self._folder), variables.get("PYTHONPATH")])

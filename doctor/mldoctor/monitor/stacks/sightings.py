@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from ...libraries.installed import installed_libraries
 from ...model.library import Doing, StackPattern
-from ...model.profile import IDLE_IN_CALL, Role, Stack
+from ...model.profile import IDLE_IN_CALL, Stack, ThreadRole
 from ...model.record import printable
 from .calls import compiled_function, public_call
 from .source import statement_at
@@ -22,7 +22,7 @@ OUTER_FRAMES, INNER_FRAMES = 60, 40  # that are kept of a deeper stack
 
 
 class Sighting(NamedTuple):
-    role: Role
+    role: ThreadRole
     doing: str
     place: str
     call: str = ""
@@ -85,7 +85,7 @@ def _shortened(stack: Stack) -> Stack:
     return frames[:OUTER_FRAMES] + frames[OUTER_FRAMES:][-INNER_FRAMES:]
 
 
-def _role(labels: list[str]) -> Role:
+def _role(labels: list[str]) -> ThreadRole:
     loaders = {library.loader_frame for library in installed_libraries().values()}
     if any(loaders & _patterns_in(label) for label in labels):
         return "loader"

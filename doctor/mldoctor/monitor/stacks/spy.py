@@ -16,7 +16,7 @@ import time
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 
-from ...machine.files import read
+from ...machine.processes import only_ancestors_may_read
 from ...model.foreign import foreign
 from ...model.profile import Activity
 from ...model.record import Unknown
@@ -284,8 +284,7 @@ class Spy:
     def _note_failure(self, spy: subprocess.Popen[bytes]) -> None:
         said = spy.stderr.read(2000).decode(errors="replace") if spy.poll() and spy.stderr else ""
         if REFUSAL.search(said):
-            scope = (read("/proc/sys/kernel/yama/ptrace_scope") or "").strip()
-            self._trouble = REFUSED + (UNDER_YAMA if scope == "1" else "")
+            self._trouble = REFUSED + (UNDER_YAMA if only_ancestors_may_read() else "")
         elif not self._trouble.startswith(REFUSED):
             message = " ".join(said.split())[:200]
             self._trouble = (

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from ...model.foreign import foreign
 from ...model.record import Record
 from .arrays import Floats, compare_arrays
-from .formats import Part, parts_of
+from .formats import FilePart, parts_of
 from .lines import Splitter
 from .stopped import common_lines, shows_a_result
 from .store import Content, Results
@@ -116,7 +116,7 @@ def _compare(
 
 
 def _compare_part(
-    parts: Sequence[Part | None], count: int, place: str, splitter: Splitter, tally: Tally
+    parts: Sequence[FilePart | None], count: int, place: str, splitter: Splitter, tally: Tally
 ) -> None:
     texts = [part for part in parts if isinstance(part, str) and len(part) <= LONGEST_TEXT]
     if len(texts) == len(parts):

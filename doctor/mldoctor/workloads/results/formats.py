@@ -17,7 +17,7 @@ from ...errors import ignoring
 from .arrays import BFLOAT16, Floats
 from .store import LARGEST_KEPT_BYTES
 
-Part = str | Floats | bytes  # bytes are whole numbers, or a format that is not known
+FilePart = str | Floats | bytes  # bytes are whole numbers, or a format that is not known
 
 # By the names that .npy files, checkpoints and safetensors files give them.
 FLOAT_TYPES = {
@@ -40,7 +40,7 @@ DAMAGED = (
 )
 
 
-def parts_of(data: bytes) -> dict[str, Part]:
+def parts_of(data: bytes) -> dict[str, FilePart]:
     """Split a file into its parts, by name."""
     with ignoring(*DAMAGED):
         if data.startswith(b"PK\3\4"):
@@ -60,7 +60,7 @@ def parts_of(data: bytes) -> dict[str, Part]:
     return {"": data}
 
 
-def _archive(data: bytes) -> Iterator[tuple[str, Part]]:
+def _archive(data: bytes) -> Iterator[tuple[str, FilePart]]:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         if sum(member.file_size for member in archive.infolist()) > LARGEST_KEPT_BYTES:
             raise ValueError("it is too large to unpack")
@@ -92,7 +92,7 @@ def _storage_types(pickled: bytes) -> Iterator[tuple[str, str]]:
             kind = None
 
 
-def _safetensors(data: bytes) -> Iterator[tuple[str, Part]]:
+def _safetensors(data: bytes) -> Iterator[tuple[str, FilePart]]:
     start = 8 + int.from_bytes(data[:8], "little")
     header = json.loads(data[8:start])
     yield "", json.dumps(header, sort_keys=True, indent=0)
@@ -101,7 +101,7 @@ def _safetensors(data: bytes) -> Iterator[tuple[str, Part]]:
         yield name, _array(data[start + first : start + last], header[name]["dtype"])
 
 
-def _array(data: bytes, kind: str) -> Part:
+def _array(data: bytes, kind: str) -> FilePart:
     code = FLOAT_TYPES.get(kind)
     is_whole = code and len(data) % {"d": 8, "f": 4}.get(code, 2) == 0  # a stopped write may cut it
     return Floats(data, code) if code and is_whole else data

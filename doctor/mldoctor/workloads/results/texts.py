@@ -13,8 +13,8 @@ from collections.abc import Sequence
 from .lines import LEFT_OUT, MAY_BE_A_TIME, SplitLine, Splitter, Value, screen_lines, split
 from .tally import Tally, are_near_zero, is_same_value
 
-Shape = tuple[str, ...]
-Rows = list[tuple[Value, ...]]  # of one run: the values of each line that has one shape
+LineShape = tuple[str, ...]
+LineValues = list[tuple[Value, ...]]  # of one run: the values of each line that has one shape
 
 NOTICE = re.compile(r"Warning\b|\bWARN|(?i:\b(warning|notice): |deprecat)")
 ABOUT_THE_FUTURE = re.compile(r"(?i)deprecat|future")
@@ -42,8 +42,8 @@ def compare_texts(
 ) -> None:
     """Add to the tally what the runs of each side show. `place` names the text."""
     runs, count = split_runs([*before, *after], len(before), splitter), len(before)
-    by_shape: dict[Shape, list[Rows]] = defaultdict(lambda: [[] for _ in runs])
-    examples: dict[Shape, str] = {}
+    by_shape: dict[LineShape, list[LineValues]] = defaultdict(lambda: [[] for _ in runs])
+    examples: dict[LineShape, str] = {}
     for number, lines in enumerate(runs):
         for line in lines:
             by_shape[line.shape][number].append(line.values)
@@ -71,12 +71,12 @@ def compare_texts(
         tally.differs_at(place)
 
 
-def _is_one_sided(rows: list[Rows], count: int) -> bool:
+def _is_one_sided(rows: list[LineValues], count: int) -> bool:
     before, after = rows[:count], rows[count:]
     return (all(before) and not any(after)) or (any(after) and not any(before))
 
 
-def _is_notice(shape: Shape, text: str, one_sided: dict[Shape, bool], place: str) -> bool:
+def _is_notice(shape: LineShape, text: str, one_sided: dict[LineShape, bool], place: str) -> bool:
     """Judge a line that only one side prints. A new error, or a changed result, is no notice."""
     if not one_sided[shape] and ALARM.search(text) and not ABOUT_THE_FUTURE.search(text):
         return False
@@ -89,7 +89,7 @@ def _is_notice(shape: Shape, text: str, one_sided: dict[Shape, bool], place: str
     return place == "stderr" and not has_twin and not RESULT.search(text.lower())
 
 
-def _in_one_order(runs: list[Rows], count: int) -> list[Rows]:
+def _in_one_order(runs: list[LineValues], count: int) -> list[LineValues]:
     """Sort the lines if runs of one side print the same ones in another order."""
 
     def key(row: tuple[Value, ...]) -> list[str]:
@@ -102,7 +102,9 @@ def _in_one_order(runs: list[Rows], count: int) -> list[Rows]:
     return runs
 
 
-def _compare_rows(shape: Shape, runs: list[Rows], count: int, place: str, tally: Tally) -> None:
+def _compare_rows(
+    shape: LineShape, runs: list[LineValues], count: int, place: str, tally: Tally
+) -> None:
     lines = len(runs[0])
     tally.times += lines * shape.count(LEFT_OUT)
     if not runs[0][0] and LEFT_OUT not in shape and place != "stderr":

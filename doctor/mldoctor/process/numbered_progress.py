@@ -8,7 +8,7 @@ from .deadline import Deadline
 LONGEST_IN_SECONDS = 120  # longer times are shown in minutes
 
 
-class Steps:
+class NumberedProgress:
     """A Progress. With a `total` of 0, it passes each line on unchanged."""
 
     def __init__(self, progress: Progress, total: int, deadline: Deadline) -> None:

@@ -1,5 +1,5 @@
 from mldoctor.process.deadline import Deadline
-from mldoctor.process.steps import Steps
+from mldoctor.process.numbered_progress import NumberedProgress
 
 
 class Stopped(Deadline):
@@ -9,12 +9,12 @@ class Stopped(Deadline):
 
 def test_a_line_says_which_step_and_how_long_is_left():
     lines = []
-    steps = Steps(lines.append, 3, Stopped(600))
+    steps = NumberedProgress(lines.append, 3, Stopped(600))
     steps("run 1")
     steps.advance()
     steps("run 2")
-    Steps(lines.append, 3, Stopped(89.5))("starting Python")
-    Steps(lines.append, 0, Stopped(90))("starting Python")
+    NumberedProgress(lines.append, 3, Stopped(89.5))("starting Python")
+    NumberedProgress(lines.append, 0, Stopped(90))("starting Python")
     assert lines == [
         "step 1 of 3, at most 10 min left: run 1",
         "step 2 of 3, at most 10 min left: run 2",
