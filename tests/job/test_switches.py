@@ -1,5 +1,6 @@
 """The switches of `tune`: their evidence, the search among them, their memory and their lines."""
 
+import itertools
 import os
 import shlex
 import shutil
@@ -175,6 +176,22 @@ def test_gains_are_combined_and_a_switch_stays_whole(installed):
     assert sum("THREADS=1" in attempt.change for attempt in trials.tuning().attempts) == 1
     assert names_of(changes) == {KEEP, "MALLOC_TRIM_THRESHOLD_", MKL}
     assert proof.trial.speedup == pytest.approx(1.8 * 1.3)
+
+
+@pytest.mark.parametrize("speed", [0.8, 1.25])
+@pytest.mark.parametrize("runs_before", range(2, 8))
+def test_no_needed_part_is_dropped_when_the_machine_changes_speed(runs_before, speed, installed):
+    installed.append("libtcmalloc_minimal.so.4")
+    runs = itertools.count()
+
+    def gain_of(on):
+        return (1.3 if KEEP in on or "tcmalloc" in on else 1) * (1.25 if MKL in on else 1)
+
+    found, _ = search(
+        watched(system_share=0.15),
+        lambda on: gain_of(on) * (1 if next(runs) < runs_before else speed),
+    )
+    assert gain_of(described(found[-1][0])) == 1.3 * 1.25
 
 
 def test_a_lucky_run_hides_no_gain(installed):

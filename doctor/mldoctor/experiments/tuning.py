@@ -69,8 +69,23 @@ def find_gain(
             for changes in candidates:
                 search.try_group([changes])
         search.drop_needless()
-    best = search.best
-    return (best.changes, trials.confirm(base, best)) if best.changes else None
+    if not search.best.changes:
+        return None
+    best, expected = search.best, search.whole_gain
+    proof = trials.confirm(base, best)
+    # Single runs dropped the parts, so a machine that changed its speed may have cost a needed one.
+    if proof.trial.verdict == "confirmed" and (proof.trial.high or 0) * NEGLIGIBLE < expected:
+        with trials.until_stopped():
+            search.choose_parts_again()
+            if search.best.key != best.key:
+                second = trials.confirm(base, search.best)
+                if _confirmed_gain(second) > _confirmed_gain(proof):
+                    best, proof = search.best, second
+    return best.changes, proof
+
+
+def _confirmed_gain(proof: Proof) -> float:
+    return (proof.trial.speedup or 0) if proof.trial.verdict == "confirmed" else 0
 
 
 def _groups(candidates: Candidates) -> list[list[Changes]]:
@@ -92,7 +107,7 @@ class _GainSearch:
     def __init__(self, trials: CommandTrials, base: Side, candidates: Candidates) -> None:
         self._trials, self._candidates = trials, candidates
         self._base = self.best = base
-        self._fastest = base  # `best`, before any member of its last group was dropped
+        self._fastest = base  # `best`, or its whole last group if that ran faster
 
     def try_group(self, group: list[Changes]) -> None:
         """One run rules out a whole group, or shows how much its members gain together."""
@@ -107,6 +122,8 @@ class _GainSearch:
         if gain >= CONFIRMED_ABOVE:
             self.best = self._fastest = together
             self.best = self._with_first_members(before, group)
+            # If the machine has become faster meanwhile, the older run would make a part look needless.
+            self._fastest = max(together, self.best, key=self._trials.rate)
         elif gain < 1 / hiding_loss and len(group) > 1:
             self.try_group(group[: len(group) // 2])
             self.try_group(group[len(group) // 2 :])
@@ -116,6 +133,17 @@ class _GainSearch:
             return self._is_as_fast(self._with(self._base, changes))
 
         self.best = self._with(self._base, _fewest(self.best.changes, self._candidates, is_enough))
+
+    def choose_parts_again(self) -> None:
+        """Give the fastest side enough new runs to outvote its first, and drop what is needless."""
+        self._trials.rate(self._fastest, 3)
+        if not self._is_as_fast(self.best):
+            self.best = self._fastest
+            self.drop_needless()
+
+    @property
+    def whole_gain(self) -> float:
+        return self._trials.rate(self._fastest) / self._trials.rate(self._base)
 
     def _with_first_members(self, side: Side, group: list[Changes]) -> Side:
         """Add the members that help, the likeliest first, until they are as fast as the whole group."""
@@ -132,8 +160,7 @@ class _GainSearch:
     @property
     def _negligible(self) -> float:
         """The largest gain that is not worth one more change."""
-        whole = self._trials.rate(self._fastest) / self._trials.rate(self._base)
-        return min(NEGLIGIBLE, math.pow(whole, NEGLIGIBLE_POWER))
+        return min(NEGLIGIBLE, math.pow(max(self.whole_gain, 1), NEGLIGIBLE_POWER))
 
     def _gain(self, before: Side, after: Side, runs: int = 1) -> float:
         with self._leaving_time_for_a_trial():
