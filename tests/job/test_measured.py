@@ -22,7 +22,7 @@ while time.process_time() < {seconds}:
 """
 SHELF = """import time
 def load(path, **options): time.sleep(0.01), sum(range(200_000))
-def add(values): return sum(range(20))
+def add(values): return sum(range(5_000))  # far longer than the loop takes to read the clock
 def train(values): time.sleep(0.25), sum(range(3_000_000))
 """
 
