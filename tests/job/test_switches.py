@@ -93,9 +93,9 @@ def test_a_switch_is_tried_only_with_its_evidence(facts, names, installed):
 
 
 @pytest.mark.parametrize("exit_status", [None, 0])
-def test_the_last_collection_is_skipped_only_where_whole_runs_are_compared(exit_status, installed):
+def test_no_switch_skips_the_collection_at_exit(exit_status, installed):
     lines = list(map(described, chosen(watched("python", job={"exit_status": exit_status}))))
-    assert len(lines) == 2 and ("atexit" in lines[1]) == (exit_status == 0)
+    assert len(lines) == 2 and not any("disable" in line for line in lines)
 
 
 def test_threads_are_put_to_sleep_only_if_some_waited_for_a_cpu(installed):

@@ -1,6 +1,7 @@
 """`tune`, on commands that print a made-up rate, so that no test depends on a clock."""
 
 import json
+import subprocess
 import sys
 
 import pytest
@@ -135,9 +136,11 @@ def test_a_start_up_line_that_loses_a_file_at_exit_is_not_advised(tmp_path):
     )
     words = ["tune", *KEEP, "--format", "json", "--metric", r"(\d+) it/s", "--", sys.executable]
     data = json.loads(run(*words, "job.py", keep=False, command=NEVER_BUSY, cwd=tmp_path).stdout)
-    assert any("atexit" in attempt["change"] for attempt in data["tuning"]["attempts"])
     (advised,) = (f for f in data["findings"] if f["id"] == "tune.gain" and f["remedy"])
-    assert "100000," in advised["summary"] and advised["trial"]["same_result"]
+    assert "10000000," in advised["summary"] and advised["trial"]["same_result"]
+    line, job = advised["summary"].split("`")[1], (tmp_path / "job.py").read_text()
+    subprocess.run([sys.executable, "-c", f"{line}\n{job}"], cwd=tmp_path, check=True)
+    assert (tmp_path / "saved.txt").read_text() == "accuracy 0.9"
 
 
 @pytest.mark.slow

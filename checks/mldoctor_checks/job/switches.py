@@ -3,8 +3,6 @@
 They are tried in this order. None changes the precision of a job's numbers, or its batch size.
 """
 
-from collections.abc import Callable
-
 from mldoctor import Facts, RunAtStart, Switch, known_or
 
 from ..common import parse_version
@@ -68,19 +66,17 @@ def _runs_python_code(facts: Facts) -> bool:
     return facts.job.python and not facts.job.on_gpu and elsewhere <= 1 - LEAST_SHARE
 
 
-def _collecting(line: str, worth_a_run: Callable[[Facts], bool], risk: str = "") -> Switch:
+def _collecting_after(objects: int) -> Switch:
+    """gc.disable() gains more, but skips the collection at exit, so a `__del__` may not save its file."""
+    line = f"import gc; gc.set_threshold({objects}, 50, 100)"
     return Switch(
         at_start=RunAtStart("gc-threshold", line),
-        worth_a_run=worth_a_run,
+        worth_a_run=_runs_python_code,
         advice="Python then collects garbage less often, so objects in reference cycles keep their "
-        f"memory for longer. {risk}In place of the file and PYTHONPATH, you can put `{line}` at the "
-        "top of your program.",
+        f"memory for longer. In place of the file and PYTHONPATH, you can put `{line}` at the top of "
+        "your program.",
         source="github.com/python/cpython, Doc/library/gc.rst",
     )
-
-
-def _was_seen_to_end(facts: Facts) -> bool:
-    return facts.job is not None and facts.job.exit_status is not None
 
 
 MKL_AS_INTEL = Switch(
@@ -89,18 +85,8 @@ MKL_AS_INTEL = Switch(
     advice=f"The commands build and preload {PRELOAD_ADVICE} That code can round differently.",
     source="danieldk.eu/Posts/2020-08-31-MKL-Zen.html",
 )
-COLLECT_LESS = _collecting("import gc; gc.set_threshold(100000, 50, 100)", _runs_python_code)
-# These two are for jobs that build millions of objects. Python goes through all of them once more
-# before it exits. Without that, a late `__del__` can fail, which only a whole run would show.
-COLLECT_RARELY = _collecting(
-    "import gc; gc.set_threshold(10000000, 50, 100)",
-    lambda facts: _runs_python_code(facts) and not _was_seen_to_end(facts),
-)
-COLLECT_RARELY_AND_NOT_AT_EXIT = _collecting(
-    "import atexit, gc; gc.set_threshold(10000000, 50, 100); atexit.register(gc.disable)",
-    lambda facts: _runs_python_code(facts) and _was_seen_to_end(facts),
-    "It skips the collection before the exit too, so do not rely on `__del__` to save a file. ",
-)
+COLLECT_LESS = _collecting_after(100_000)
+COLLECT_RARELY = _collecting_after(10_000_000)  # for jobs that build millions of objects
 KEEP_FREED_MEMORY = Switch(
     set=KEEP_MEMORY,
     worth_a_run=_glibc_faults_pages,

@@ -46,8 +46,7 @@ def tune(side: Side, options: Options, runs: RunOptions, progress: Progress) -> 
     with open_session(options, registry, progress, steps=PROGRESS_STEPS) as session:
         pool, trials = session.pool, open_trials(session, runs, side)
         watcher = watch_first_run(pool, trials, side)
-        job = watcher.job(side.command[0], exit_status=None if trials.stretch else 0)
-        report = examine_job(watcher, job, pool, options, registry)
+        report = examine_job(watcher, watcher.job(side.command[0], 0), pool, options, registry)
         given = recorded(side.environment.variables)
         if watcher.contents.variables is None:  # it was too short to be seen
             report = replace(report, facts=replace(report.facts, variables=given))
