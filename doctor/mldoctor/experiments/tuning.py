@@ -79,13 +79,9 @@ def find_gain(
             search.choose_parts_again()
             if search.best.key != best.key:
                 second = trials.confirm(base, search.best)
-                if _confirmed_gain(second) > _confirmed_gain(proof):
+                if second.trial.confirmed_gain > proof.trial.confirmed_gain:
                     best, proof = search.best, second
     return best.changes, proof
-
-
-def _confirmed_gain(proof: Proof) -> float:
-    return (proof.trial.speedup or 0) if proof.trial.verdict == "confirmed" else 0
 
 
 def _groups(candidates: Candidates) -> list[list[Changes]]:

@@ -341,11 +341,11 @@ def _without(changes: Changes, left_out: Changes) -> Changes:
 
 
 def _is_clear(trial: Trial) -> bool:
-    return trial.verdict == "confirmed" and (trial.speedup or 0) >= WORTH_BISECTING
+    return trial.confirmed_gain >= WORTH_BISECTING
 
 
 def _is_beyond_chance(trial: Trial) -> bool:
-    return trial.verdict == "confirmed" and (trial.speedup or 0) >= BEYOND_CHANCE
+    return trial.confirmed_gain >= BEYOND_CHANCE
 
 
 def _differences(before: ProbeResult, after: ProbeResult) -> Iterator[str]:

@@ -109,6 +109,11 @@ class Trial(Record, frozen=True):
     peak_bytes: tuple[int, int] | None = None  # of a command's memory: as is, and with the remedy
 
     @property
+    def confirmed_gain(self) -> float:
+        """The speed-up if it is confirmed, and else 0."""
+        return (self.speedup or 0) if self.verdict == "confirmed" else 0
+
+    @property
     def shows_loss(self) -> bool:
         """Whether the benchmark is clearly slower than it could be."""
         return self.verdict != "unsafe" and self.low is not None and self.low >= CLEAR_LOSS
